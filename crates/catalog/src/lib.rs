@@ -1,0 +1,1 @@
+//! A database's schema as the entries of a table of contents.
