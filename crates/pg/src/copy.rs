@@ -1,0 +1,133 @@
+//! COPY in both directions.
+
+use std::ffi::{c_char, c_int};
+use std::ptr;
+
+use pq_sys::ExecStatusType;
+
+use crate::{Connection, Error};
+
+/// libpq gathers a whole message before it sends any of it, and so does the server.
+const LARGEST_MESSAGE: usize = 128 << 10;
+
+impl Connection {
+    /// Runs statements of which the last is `COPY ... TO STDOUT`.
+    pub fn copy_out(&mut self, sql: impl AsRef<[u8]>) -> Result<CopyOut<'_>, Error> {
+        self.start_copy(sql.as_ref(), ExecStatusType::PGRES_COPY_OUT)?;
+        Ok(CopyOut { connection: self, row: ptr::null_mut(), ended: false })
+    }
+
+    /// Runs statements of which one is `COPY ... FROM STDIN`. Any after it run when it is finished.
+    pub fn copy_in(&mut self, sql: impl AsRef<[u8]>) -> Result<CopyIn<'_>, Error> {
+        self.start_copy(sql.as_ref(), ExecStatusType::PGRES_COPY_IN)?;
+        Ok(CopyIn { connection: self, ended: false })
+    }
+
+    fn start_copy(&mut self, sql: &[u8], direction: ExecStatusType) -> Result<(), Error> {
+        self.send(sql)?;
+        if self.results_up_to_copy()?.status() != direction {
+            return Err(Error::Unexpected("the command did not start the expected COPY".into()));
+        }
+        Ok(())
+    }
+}
+
+/// Rows on their way from the server. If it is dropped early, the connection is of no more use.
+pub struct CopyOut<'a> {
+    connection: &'a mut Connection,
+    /// The last row handed out, which libpq allocated, or null.
+    row: *mut c_char,
+    ended: bool,
+}
+
+impl CopyOut<'_> {
+    /// The next row, with its newline. `None` means that the server confirmed the end.
+    #[inline]
+    pub fn next_row(&mut self) -> Result<Option<&[u8]>, Error> {
+        self.free_row();
+        if self.ended {
+            return Ok(None);
+        }
+        // SAFETY: the connection is live and in COPY OUT.
+        let length = unsafe { pq_sys::PQgetCopyData(self.connection.raw(), &mut self.row, 0) };
+        if length > 0 {
+            // SAFETY: libpq allocated that many bytes, which stay until `self` is next used.
+            return Ok(Some(unsafe {
+                std::slice::from_raw_parts(self.row.cast(), length as usize)
+            }));
+        }
+        self.ended = true;
+        match length {
+            -1 => self.connection.last_result().map(|_| None),
+            _ => Err(self.connection.lost()),
+        }
+    }
+
+    #[inline]
+    fn free_row(&mut self) {
+        // SAFETY: the row is null or libpq's allocation, and nothing borrows it any more.
+        unsafe { pq_sys::PQfreemem(std::mem::replace(&mut self.row, ptr::null_mut()).cast()) }
+    }
+}
+
+impl Drop for CopyOut<'_> {
+    fn drop(&mut self) {
+        self.free_row();
+    }
+}
+
+/// Rows on their way to the server. Dropping it unfinished makes the COPY fail.
+pub struct CopyIn<'a> {
+    connection: &'a mut Connection,
+    ended: bool,
+}
+
+impl CopyIn<'_> {
+    /// Sends data, which may be cut anywhere. A bad row is reported only by [`CopyIn::finish`].
+    pub fn write(&mut self, data: &[u8]) -> Result<(), Error> {
+        for part in data.chunks(LARGEST_MESSAGE) {
+            // SAFETY: the connection is live, and libpq copies the bytes.
+            let status = unsafe {
+                pq_sys::PQputCopyData(
+                    self.connection.raw(),
+                    part.as_ptr().cast(),
+                    part.len() as c_int,
+                )
+            };
+            self.connection.confirm(status)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the COPY, and returns how many rows it loaded.
+    pub fn finish(mut self) -> Result<u64, Error> {
+        self.ended = true;
+        // SAFETY: the connection is live.
+        let sent = self
+            .connection
+            .confirm(unsafe { pq_sys::PQputCopyEnd(self.connection.raw(), ptr::null()) });
+        let Some(result) = self.connection.next_result() else {
+            return Err(self.connection.lost());
+        };
+        let mut outcome = result.checked().and_then(|rows| sent.map(|()| rows.affected()));
+        while self.connection.is_open()
+            && let Some(later) = self.connection.next_result()
+        {
+            outcome = outcome.and_then(|rows| later.checked().map(|_| rows));
+        }
+        outcome
+    }
+}
+
+impl Drop for CopyIn<'_> {
+    fn drop(&mut self) {
+        if !self.ended {
+            // SAFETY: the connection is live, and the reason is a C string.
+            unsafe {
+                pq_sys::PQputCopyEnd(self.connection.raw(), c"abandoned by the client".as_ptr())
+            };
+            // The failure that this reads is the one just asked for.
+            let _ = self.connection.last_result();
+        }
+    }
+}
