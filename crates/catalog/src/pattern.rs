@@ -1,0 +1,157 @@
+//! Turns name patterns, as psql's `\d` takes them, into SQL conditions.
+//!
+//! Outside double quotes, letters fold to lower case, `*` and `?` are wildcards, a dot separates
+//! names, and the rest is a regular expression. Inside them every character stands for itself.
+
+use toc::{Encoding, Sql};
+
+/// A pattern that can name nothing.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatternError {
+    /// More names than an object outside any schema has.
+    #[error("improper qualified name (too many dotted names): {0}")]
+    TooManyNames(String),
+    /// More names than a relation has.
+    #[error("improper relation name (too many dotted names): {0}")]
+    TooManyRelationNames(String),
+    /// It starts with the name of a database other than the one being dumped.
+    #[error("cross-database references are not implemented: {0}")]
+    OtherDatabase(String),
+}
+
+/// Appends a condition that `column`, the name of an extension, server or database, matches.
+pub(crate) fn name_condition(
+    sql: &mut Sql,
+    pattern: &[u8],
+    column: &'static str,
+) -> Result<(), PatternError> {
+    match split(pattern, sql.dialect().encoding).as_slice() {
+        [name] => name.write_match(sql, column),
+        _ => return Err(PatternError::TooManyNames(shown(pattern))),
+    };
+    Ok(())
+}
+
+/// Appends a condition that the schema `n`, a row of `pg_namespace`, matches.
+pub(crate) fn schema_condition(sql: &mut Sql, pattern: &[u8]) -> Result<(), PatternError> {
+    match split(pattern, sql.dialect().encoding).as_slice() {
+        [schema] => schema.write_match(sql, "n.nspname"),
+        // pg_dump refuses even the name of the database being dumped.
+        [_, _] => return Err(PatternError::OtherDatabase(shown(pattern))),
+        _ => return Err(PatternError::TooManyNames(shown(pattern))),
+    };
+    Ok(())
+}
+
+/// Appends a condition that the relation `c` (`pg_class`) in the schema `n` (`pg_namespace`)
+/// matches.
+///
+/// A pattern without a schema matches what the user's own `search_path` shows, so the query must
+/// run with that path in force.
+pub(crate) fn relation_condition(
+    sql: &mut Sql,
+    pattern: &[u8],
+    current_database: &[u8],
+) -> Result<(), PatternError> {
+    let parts = split(pattern, sql.dialect().encoding);
+    let (schema, name) = match parts.as_slice() {
+        [name] => (None, name),
+        [schema, name] => (Some(schema), name),
+        [database, schema, name] if database.literal == current_database => (Some(schema), name),
+        [_, _, _] => return Err(PatternError::OtherDatabase(shown(pattern))),
+        _ => return Err(PatternError::TooManyRelationNames(shown(pattern))),
+    };
+    name.write_match(sql, "c.relname").raw(" AND ");
+    match schema {
+        Some(schema) => schema.write_match(sql, "n.nspname"),
+        None => sql.raw("pg_catalog.pg_table_is_visible(c.oid)"),
+    };
+    Ok(())
+}
+
+/// One of a pattern's dotted names.
+#[derive(Default)]
+struct Part {
+    regex: Vec<u8>,
+    /// The same with no wildcards, which is how a database's name is read.
+    literal: Vec<u8>,
+}
+
+impl Part {
+    fn push(&mut self, regex: &[u8], literal: &[u8]) {
+        self.regex.extend_from_slice(regex);
+        self.literal.extend_from_slice(literal);
+    }
+
+    fn write_match<'s>(&self, sql: &'s mut Sql, column: &'static str) -> &'s mut Sql {
+        // Names have the "C" collation, in which classes such as \w know only ASCII.
+        sql.raw(column)
+            .raw(" OPERATOR(pg_catalog.~) ")
+            .portable_literal(&[b"^(", &*self.regex, b")$"].concat())
+            .raw(" COLLATE pg_catalog.default")
+    }
+}
+
+fn split(pattern: &[u8], encoding: Encoding) -> Vec<Part> {
+    const SPECIAL: &[u8] = b"|*+?()[]{}.^$\\";
+    let mut parts = Vec::new();
+    let mut part = Part::default();
+    let mut quoted = false;
+    let mut units = encoding.units(pattern).peekable();
+    while let Some(unit) = units.next() {
+        match (unit, quoted) {
+            (b"\"", true) if units.next_if_eq(&unit).is_some() => part.push(unit, unit),
+            (b"\"", _) => quoted = !quoted,
+            (&[byte], true) if SPECIAL.contains(&byte) => part.push(&[b'\\', byte], unit),
+            (b".", false) => parts.push(std::mem::take(&mut part)),
+            (b"*", false) => part.push(b".*", unit),
+            (b"?", false) => part.push(b".", unit),
+            // A dollar sign is common in names, and the expression is anchored anyway.
+            (b"$", false) => part.push(b"\\$", unit),
+            (b"[", false) if matches!(units.peek(), Some([b']'])) => part.push(b"\\[", unit),
+            (&[byte], false) => {
+                let folded = [byte.to_ascii_lowercase()];
+                part.push(&folded, &folded);
+            }
+            _ => part.push(unit, unit),
+        }
+    }
+    parts.push(part);
+    parts
+}
+
+fn shown(pattern: &[u8]) -> String {
+    String::from_utf8_lossy(pattern).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_become_regular_expressions() {
+        let cases: [(&str, &[&str]); 6] = [
+            ("Sales.Order*", &["sales", "order.*"]),
+            (r#""A.b""c*".d?"#, &[r#"A\.b"c\*"#, "d."]),
+            ("t$1", &[r"t\$1"]),
+            ("(a|b)[0-9]+", &["(a|b)[0-9]+"]),
+            ("x[]", &[r"x\[]"]),
+            (".", &["", ""]),
+        ];
+        for (pattern, expected) in cases {
+            let parts = split(pattern.as_bytes(), Encoding::AsciiSafe);
+            let regexes: Vec<_> = parts.iter().map(|part| shown(&part.regex)).collect();
+            assert_eq!(regexes, expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_relation_may_be_qualified_only_by_its_own_database() {
+        let check = |pattern: &str| {
+            relation_condition(&mut Sql::default(), pattern.as_bytes(), b"shop").err()
+        };
+        assert_eq!(check("SHOP.s.t"), None);
+        assert_eq!(check("sh*.s.t"), Some(PatternError::OtherDatabase("sh*.s.t".into())));
+        assert_eq!(check("a.b.c.d"), Some(PatternError::TooManyRelationNames("a.b.c.d".into())));
+    }
+}
