@@ -1,0 +1,28 @@
+//! Real PostgreSQL servers and stock tools for pghaul's tests.
+//!
+//! Everything here panics on failure, with the command and its output in the message. No server
+//! outlives the test process, and no command sees the caller's `PG*` variables or home.
+//!
+//! ```ignore
+//! let db = Cluster::shared(18).load("CREATE TABLE t AS SELECT 1 AS n");
+//! check::same_text(&db, &["--no-owner"], &["-j2"]);
+//! db.pghaul(&["dump", "-t", "missing"]).fails_with("no matching tables");
+//! ```
+
+pub mod check;
+mod cluster;
+mod command;
+mod database;
+mod diff;
+mod install;
+mod memo;
+mod sample;
+mod scratch;
+
+pub use cluster::Cluster;
+pub use command::{Command, Outcome, Running, pghaul, pghaul_binary, stock};
+pub use database::Database;
+pub use diff::{assert_same, diff};
+pub use install::{MAJORS, NEWEST, bin_dir, repository};
+pub use sample::{case, case_names, corpus};
+pub use scratch::Scratch;

@@ -1,0 +1,75 @@
+//! Ready-made databases: the cases, the benchmark's workloads and the corpus of real schemas.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::{env, fs};
+
+use parking_lot::Mutex;
+
+use crate::memo::Memo;
+use crate::{Cluster, Command, Database, NEWEST, repository};
+
+/// Two scripts that create the same role at once would collide.
+static CREATING_ROLES: Mutex<()> = Mutex::new(());
+
+fn cases_dir() -> PathBuf {
+    repository().join("crates/testkit/cases")
+}
+
+/// The names of all files in `cases/`, without `.sql`, sorted.
+pub fn case_names() -> Vec<String> {
+    let files = fs::read_dir(cases_dir()).expect("list the cases").flatten();
+    let mut names: Vec<_> = files
+        .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".sql")?.to_owned()))
+        .collect();
+    names.sort();
+    names
+}
+
+/// The case `name` on the newest shared server. It is loaded once, so tests must not change it.
+pub fn case(name: &str) -> &'static Database<'static> {
+    static LOADED: Memo<String, Database> = Memo::new();
+    LOADED.get(name.to_owned(), || Cluster::shared(NEWEST).load_case(name))
+}
+
+/// The corpus database `name`, such as `pagila`, or `regress-15` on its own major. It is loaded
+/// once, so tests must not change it. Without `PGHAUL_CORPUS` this says that the test is skipped.
+pub fn corpus(name: &str) -> Option<&'static Database<'static>> {
+    static LOADED: Memo<String, Database> = Memo::new();
+    let Some(dir) = env::var_os("PGHAUL_CORPUS").map(|dir| repository().join(dir)) else {
+        // Unlike `eprintln!`, this is shown when the test passes.
+        let _ = writeln!(io::stderr(), "skipped: {name} needs PGHAUL_CORPUS");
+        return None;
+    };
+    Some(LOADED.get(name.to_owned(), || {
+        let major = name.strip_prefix("regress-").and_then(|major| major.parse().ok());
+        let cluster = Cluster::shared(major.unwrap_or(NEWEST));
+        if let Ok(roles) = fs::read(dir.join(format!("{name}.roles.sql"))) {
+            cluster.sql(roles);
+        }
+        let unzip = Command::new("gzip").arg("-dc").arg(dir.join(format!("{name}.sql.gz")));
+        cluster.load(unzip.succeeds().stdout)
+    }))
+}
+
+impl Cluster {
+    /// A new database that holds the case `name`, made as its `-- createdb:` line asks.
+    pub fn load_case(&self, name: &str) -> Database<'_> {
+        let script = fs::read(cases_dir().join(format!("{name}.sql"))).expect("read the case");
+        let text = String::from_utf8_lossy(&script);
+        let options = text.lines().find_map(|line| line.strip_prefix("-- createdb:"));
+        let options: Vec<_> = options.unwrap_or_default().split_whitespace().collect();
+        let database = self.database_with(&options);
+        let _alone = text.contains("CREATE ROLE").then(|| CREATING_ROLES.lock());
+        database.sql(&script);
+        database
+    }
+
+    /// A new database that holds the workload `name`, sized by variables such as `rows=1000`.
+    pub fn load_workload(&self, name: &str, variables: &[&str]) -> Database<'_> {
+        let database = self.database();
+        let psql = database.psql().args(variables.iter().map(|pair| format!("--set={pair}")));
+        psql.arg("--file").arg(repository().join(format!("workloads/{name}.sql"))).succeeds();
+        database
+    }
+}
