@@ -63,6 +63,36 @@ impl<'a> Entry<'a> {
             dependencies: &[],
         }
     }
+
+    /// Whether this creates or configures the database itself, so that a reconnect must follow.
+    pub fn is_database(&self) -> bool {
+        matches!(self.kind, Kind::Database | Kind::DatabaseProperties)
+    }
+
+    /// Whether this is a partition's data whose rows go to the root of its hierarchy.
+    pub fn loads_via_partition_root(&self) -> bool {
+        self.definition.is_some_and(|sql| sql.starts_with(b"-- load via partition root "))
+    }
+
+    /// How many objects the definition counts as under `--transaction-size`: about one for each
+    /// statement, since each may take a lock. A routine's body is not run, so it counts as one.
+    pub fn transaction_weight(&self) -> usize {
+        match self.kind {
+            Kind::Function | Kind::Procedure => 1,
+            _ => memchr::memchr_iter(b';', self.definition.unwrap_or_default()).count().max(1),
+        }
+    }
+
+    /// Whether this creates large objects or gives them an ACL, a comment or a label.
+    pub fn describes_large_objects(&self) -> bool {
+        match self.kind {
+            Kind::Blob | Kind::BlobMetadata => true,
+            Kind::Acl | Kind::Comment | Kind::SecurityLabel => {
+                self.tag.starts_with(b"LARGE OBJECT")
+            }
+            _ => false,
+        }
+    }
 }
 
 /// The part of a restore that an entry belongs to.

@@ -8,6 +8,12 @@ mod entry;
 mod id;
 mod keyword;
 mod kind;
+mod listing;
+mod pass;
+mod restore;
+mod script;
+mod selection;
+mod splitter;
 mod sql;
 
 pub use contents::{DuplicateId, Toc};
@@ -15,4 +21,13 @@ pub use encoding::Encoding;
 pub use entry::{Entry, RelKind, Section};
 pub use id::{CatalogId, DumpId, Major, Oid};
 pub use kind::Kind;
+pub use listing::{ListingHeader, write_listing};
+pub use pass::Pass;
+pub use restore::{Command, MalformedEntry, Renderer, RestoreOptions, Session};
+pub use script::{
+    DataForm, LargeObjectText, Location, RestrictKey, Script, ScriptOptions, Step, Transactions,
+    connect_command,
+};
+pub use selection::{IgnoredLine, ListFile, Selected, Selection, UnknownEntry, Unmatched, Wanted};
+pub use splitter::StatementSplitter;
 pub use sql::{Dialect, Name, Sql};

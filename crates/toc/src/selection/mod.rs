@@ -1,0 +1,217 @@
+//! Decides which entries a dump or a restore wants, which part of each, and in what order.
+
+mod list_file;
+mod names;
+
+pub use list_file::{IgnoredLine, ListFile, UnknownEntry};
+use names::NameFilter;
+pub use names::Unmatched;
+
+use crate::{Entry, Kind, Name, Pass, Section, Toc};
+
+/// What the user asked for. The default wants everything but the database itself.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Leaves out definitions: `--no-schema`, `-a`, `--statistics-only`.
+    pub no_schema: bool,
+    /// Leaves out rows, large objects and sequence values: `--no-data`, `-s`, `--statistics-only`.
+    pub no_data: bool,
+    /// Leaves out planner statistics: `--no-statistics`, `-a`, `-s`.
+    pub no_statistics: bool,
+    /// `--section`; empty means all.
+    pub sections: Vec<Section>,
+    /// `-C`: the database itself, with its properties, comment, labels and ACL.
+    pub create_database: bool,
+    /// `-x`.
+    pub no_privileges: bool,
+    /// `--no-comments`.
+    pub no_comments: bool,
+    /// `--no-policies`.
+    pub no_policies: bool,
+    /// `--no-publications`.
+    pub no_publications: bool,
+    /// `--no-security-labels`.
+    pub no_security_labels: bool,
+    /// `--no-subscriptions`.
+    pub no_subscriptions: bool,
+    /// `--sequence-data`: keeps sequence values despite `no_data`.
+    pub sequence_data: bool,
+    /// `--binary-upgrade`: keeps all of a large object but its bytes despite `no_data`.
+    pub binary_upgrade: bool,
+    /// `-n`. This and the names below are exact, not patterns.
+    pub schemas: Vec<Name>,
+    /// `-N`.
+    pub excluded_schemas: Vec<Name>,
+    /// `-t`.
+    pub tables: Vec<Name>,
+    /// `-I`.
+    pub indexes: Vec<Name>,
+    /// `-P`, each with its argument types.
+    pub functions: Vec<Name>,
+    /// `-T`, each as `table trigger`.
+    pub triggers: Vec<Name>,
+    /// `-L`: only these entries, in this order.
+    pub list: Option<ListFile>,
+}
+
+/// The parts of one entry that are wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wanted {
+    /// Its definition, as schema.
+    pub schema: bool,
+    /// Its data stream or, where it has none, a definition that counts as data.
+    pub data: bool,
+    /// Its definition, as planner statistics.
+    pub statistics: bool,
+}
+
+impl Wanted {
+    const NOTHING: Wanted = Wanted { schema: false, data: false, statistics: false };
+
+    /// Whether any part is wanted.
+    pub fn any(self) -> bool {
+        self != Wanted::NOTHING
+    }
+}
+
+/// A [`Selection`] applied to one table of contents.
+#[derive(Clone, Debug)]
+pub struct Selected {
+    order: Vec<usize>,
+    wanted: Vec<Wanted>,
+    /// Names that matched no entry: an error under `--strict-names`, else worth a warning.
+    pub unmatched: Vec<Unmatched>,
+    /// Lines of the list file that were passed over.
+    pub ignored_lines: Vec<IgnoredLine>,
+}
+
+impl Selected {
+    /// What is wanted of the entry at `position`.
+    pub fn wanted(&self, position: usize) -> Wanted {
+        self.wanted[position]
+    }
+
+    /// The positions of the wanted entries, in the order of the table of contents or list file.
+    pub fn positions(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.all_positions().filter(|&position| self.wanted[position].any())
+    }
+
+    pub(crate) fn all_positions(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.order.iter().copied()
+    }
+
+    /// The positions of the wanted entries in the order of a serial restore: pass by pass.
+    pub fn restore_order(&self, toc: &Toc) -> Vec<usize> {
+        let mut positions: Vec<usize> = self.positions().collect();
+        positions.sort_by_cached_key(|&position| Pass::of(&toc.at(position)));
+        positions
+    }
+
+    /// The positions of the entries that `--clean` drops, in the order in which it drops them.
+    pub fn drop_order(&self, toc: &Toc, selection: &Selection) -> Vec<usize> {
+        let dropped = |&position: &usize| {
+            let (entry, wanted) = (toc.at(position), self.wanted[position]);
+            // Under -C the drops run in another database, and dropping ours takes all with it.
+            (wanted.schema || wanted.data)
+                && entry.drop.is_some()
+                && (!selection.create_database || entry.is_database())
+        };
+        self.positions().rev().filter(dropped).collect()
+    }
+
+    /// Whether no definition is wanted, which is when `--disable-triggers` applies.
+    pub fn is_data_only(&self, selection: &Selection) -> bool {
+        selection.no_schema || !self.wanted.iter().any(|wanted| wanted.schema)
+    }
+}
+
+impl Selection {
+    /// Decides for every entry of `toc`. The three setting entries are never *wanted*: they are
+    /// applied whatever is selected.
+    pub fn apply(&self, toc: &Toc) -> Result<Selected, UnknownEntry> {
+        let (listed, ignored_lines) = match &self.list {
+            Some(list) => list.resolve(toc)?,
+            None => ((0..toc.len()).collect(), Vec::new()),
+        };
+        let first_listed = toc.len() - listed.len();
+        let order = after_the_rest(listed, toc.len());
+
+        let mut names = NameFilter::new(self);
+        let mut wanted = vec![Wanted::NOTHING; toc.len()];
+        let mut section = Section::PreData;
+        for (rank, &position) in order.iter().enumerate() {
+            let entry = toc.at(position);
+            if entry.section != Section::None {
+                section = entry.section;
+            }
+            if entry.is_database() {
+                wanted[position].schema = self.create_database;
+            } else if rank >= first_listed
+                && (self.sections.is_empty() || self.sections.contains(&section))
+                && !self.excludes_kind(&entry)
+                && names.admits(&entry, || has_wanted_parent(&entry, toc, &wanted))
+            {
+                wanted[position] = self.parts(&entry);
+            }
+        }
+        Ok(Selected { order, wanted, unmatched: names.unmatched(), ignored_lines })
+    }
+
+    fn excludes_kind(&self, entry: &Entry<'_>) -> bool {
+        let about = |kind: &[u8]| entry.tag.starts_with(kind);
+        let about_excluded = || {
+            (!self.create_database && about(b"DATABASE "))
+                || (self.no_policies && about(b"POLICY "))
+                || (self.no_publications && about(b"PUBLICATION "))
+                || (self.no_subscriptions && about(b"SUBSCRIPTION "))
+        };
+        match entry.kind {
+            Kind::Encoding | Kind::StdStrings | Kind::SearchPath => true,
+            Kind::Acl => self.no_privileges || about_excluded(),
+            Kind::AclLanguage | Kind::DefaultAcl => self.no_privileges,
+            Kind::Comment => self.no_comments || about_excluded(),
+            Kind::SecurityLabel => self.no_security_labels || about_excluded(),
+            Kind::Policy | Kind::RowSecurity => self.no_policies,
+            Kind::Publication | Kind::PublicationTable | Kind::PublicationTablesInSchema => {
+                self.no_publications
+            }
+            Kind::Subscription | Kind::SubscriptionTable => self.no_subscriptions,
+            Kind::StatisticsData => self.no_statistics,
+            _ => false,
+        }
+    }
+
+    fn parts(&self, entry: &Entry<'_>) -> Wanted {
+        let data = |kept_anyway| Wanted { data: !self.no_data || kept_anyway, ..Wanted::NOTHING };
+        match entry.kind {
+            Kind::StatisticsData => Wanted { statistics: true, ..Wanted::NOTHING },
+            Kind::SequenceSet => data(self.sequence_data),
+            _ if entry.describes_large_objects() => data(self.binary_upgrade),
+            _ => {
+                let defines = entry.definition.is_some_and(|sql| !sql.is_empty())
+                    && !entry.loads_via_partition_root();
+                Wanted {
+                    schema: defines && !self.no_schema,
+                    data: entry.has_data && !self.no_data,
+                    statistics: false,
+                }
+            }
+        }
+    }
+}
+
+/// All positions below `count`, with those of `listed` moved to the end in their given order.
+fn after_the_rest(listed: Vec<usize>, count: usize) -> Vec<usize> {
+    if listed.len() == count {
+        return listed;
+    }
+    let mut is_listed = vec![false; count];
+    listed.iter().for_each(|&position| is_listed[position] = true);
+    (0..count).filter(|&position| !is_listed[position]).chain(listed).collect()
+}
+
+fn has_wanted_parent(entry: &Entry<'_>, toc: &Toc, wanted: &[Wanted]) -> bool {
+    // A column's ACL also depends on its table's ACL, which is no parent.
+    let mut parents = entry.dependencies.iter().filter_map(|&id| toc.position(id));
+    parents.any(|parent| wanted[parent].any() && toc.at(parent).kind != Kind::Acl)
+}
