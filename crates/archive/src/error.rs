@@ -1,0 +1,135 @@
+//! What can go wrong with an archive or with the place where it is stored.
+
+use std::io;
+
+use crate::Method;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure to read or write an archive. It displays as one line.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The operating system or the object store refused.
+    #[error("could not {action} \"{name}\": {}", describe(cause))]
+    Io {
+        /// What was tried, such as `open input file`.
+        action: &'static str,
+        /// The file or object.
+        name: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The temporary file that a pipe or a tar member passes through failed.
+    #[error("could not use a temporary file: {}", describe(.0))]
+    Spool(io::Error),
+    /// The settings cannot be combined, or do not suit the archive.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A compressor failed.
+    #[error("could not compress data: {0}")]
+    Compress(String),
+    /// The input is something else.
+    #[error("{}", .0.message())]
+    NotAnArchive(Lookalike),
+    /// The named directory has no table of contents.
+    #[error("directory \"{0}\" does not appear to be a valid archive (\"toc.dat\" does not exist)")]
+    NoToc(String),
+    /// The archive is older or newer than pghaul can read.
+    #[error("unsupported version ({0}.{1}) in file header")]
+    Version(u8, u8),
+    /// The archive stops short. The text says where.
+    #[error("archive is incomplete")]
+    Incomplete(String),
+    /// The archive's bytes are not what was written. The text says which.
+    #[error("archive is damaged")]
+    Damaged(String),
+    /// A compressed table of contents or list expands past this many bytes.
+    #[error("compressed table of contents expands past the limit of {0} bytes")]
+    Expansion(u64),
+}
+
+/// What an input that is no archive seems to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookalike {
+    /// It has too few bytes to tell.
+    Short(usize),
+    /// A plain SQL script.
+    Script,
+    /// Something compressed as a whole.
+    Compressed(Method),
+    /// None of these.
+    Unknown,
+}
+
+impl Lookalike {
+    fn message(self) -> String {
+        match self {
+            Lookalike::Short(read) => format!("input file is too short (read {read}, expected 5)"),
+            Lookalike::Script => {
+                "input file appears to be a text format dump. Please use psql.".into()
+            }
+            Lookalike::Compressed(method) => {
+                format!(
+                    "input file is compressed with {}, and is not itself an archive",
+                    method.name()
+                )
+            }
+            Lookalike::Unknown => "input file does not appear to be a valid archive".into(),
+        }
+    }
+
+    fn hint(self) -> Option<String> {
+        match self {
+            Lookalike::Script => Some("Run it with \"psql -X -d DBNAME -f FILE\".".into()),
+            Lookalike::Compressed(method) => Some(format!(
+                "Pipe \"{} -dc FILE\" into psql if it holds SQL, or into this command if it holds an archive.",
+                method.name()
+            )),
+            Lookalike::Short(_) | Lookalike::Unknown => None,
+        }
+    }
+}
+
+impl Error {
+    /// For `map_err`: the failure of `action` on the file or object called `name`.
+    pub(crate) fn io(action: &'static str, name: &str) -> impl FnOnce(io::Error) -> Error {
+        move |cause| Error::Io { action, name: name.into(), cause }
+    }
+
+    /// Whether the reader of a pipe has gone.
+    pub fn is_broken_pipe(&self) -> bool {
+        matches!(self, Error::Io { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    /// The particulars, as a sentence.
+    pub fn detail(&self) -> Option<String> {
+        match self {
+            Error::Incomplete(detail) | Error::Damaged(detail) => Some(detail.clone()),
+            _ => None,
+        }
+    }
+
+    /// What to do about it, as a sentence.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Error::NotAnArchive(lookalike) => return lookalike.hint(),
+            Error::Io { cause, .. } if cause.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                "Name a directory that is empty or does not exist yet."
+            }
+            Error::Spool(_) => "Set TMPDIR to a directory with enough free space.",
+            Error::Incomplete(_) | Error::NoToc(_) => {
+                "Check that the dump finished and that all of it was copied."
+            }
+            Error::Expansion(_) => "If you trust the archive, decompress the file by hand.",
+            _ => return None,
+        };
+        Some(hint.into())
+    }
+}
+
+/// The system's words for `error`, without the number that Rust adds.
+fn describe(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error ").next().unwrap_or(&text).into()
+}

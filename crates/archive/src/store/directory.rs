@@ -1,0 +1,115 @@
+//! A local output directory, which looks finished only once all of it is durable.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use super::file::{NewFile, create_new, parent, sync_directory};
+use super::{NewFolder, NewObject};
+use crate::SyncMode;
+use crate::error::{Error, Result};
+
+/// Becomes the last file. Until then it keeps a second dump out of the directory.
+const CLAIM: &str = "unfinished";
+/// Each `fsync` waits for the disk, so past this many files one `syncfs` is the quicker way.
+const MOST_FSYNCS: usize = 128;
+
+pub(super) struct NewDirectory {
+    path: PathBuf,
+    /// Open from the start, since `syncfs` reports only the faults that came after the opening.
+    claim: File,
+    sync: SyncMode,
+    undo: Mutex<Undo>,
+}
+
+/// What to remove if the directory is abandoned.
+#[derive(Default)]
+struct Undo {
+    /// One name a line, which for a million files is far smaller than a string each.
+    files: String,
+    directory: bool,
+}
+
+impl NewDirectory {
+    pub(super) fn create(path: &Path, sync: SyncMode) -> Result<NewDirectory> {
+        let claim = || {
+            let made = make_or_find_empty(path)?;
+            Ok((made, create_new(&path.join(CLAIM), 0o666)?))
+        };
+        let (made, claim) =
+            claim().map_err(Error::io("create directory", &path.display().to_string()))?;
+        let undo = Mutex::new(Undo { files: format!("{CLAIM}\n"), directory: made });
+        Ok(NewDirectory { path: path.into(), claim, sync, undo })
+    }
+
+    fn sync_files(&self, names: &str) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        if self.sync == SyncMode::Syncfs || names.lines().nth(MOST_FSYNCS).is_some() {
+            let synced = rustix::fs::syncfs(&self.claim).map_err(io::Error::from);
+            let name = self.path.display().to_string();
+            return synced.map_err(Error::io("synchronize file system for file", &name));
+        }
+        for path in names.lines().map(|name| self.path.join(name)) {
+            let synced = File::open(&path).and_then(|file| file.sync_all());
+            synced.map_err(Error::io("fsync file", &path.display().to_string()))?;
+        }
+        sync_directory(&self.path)
+    }
+}
+
+/// Returns whether the directory had to be made.
+fn make_or_find_empty(path: &Path) -> io::Result<bool> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists || !path.is_dir() => Err(error),
+        Err(_) => match fs::read_dir(path)?.next() {
+            None => Ok(false),
+            Some(_) => Err(io::Error::new(io::ErrorKind::DirectoryNotEmpty, "File exists")),
+        },
+    }
+}
+
+impl NewFolder for NewDirectory {
+    fn create(&self, name: &str) -> Result<Box<dyn NewObject>> {
+        let path = self.path.join(name);
+        let shown = path.display().to_string();
+        let file = create_new(&path, 0o666).map_err(Error::io("open output file", &shown))?;
+        self.undo.lock().files.extend([name, "\n"]);
+        Ok(Box::new(NewFile::in_place(file, shown, self.sync)))
+    }
+
+    fn commit(&self, last_name: &str, last_bytes: &[u8]) -> Result<()> {
+        let last = self.path.join(last_name);
+        let shown = last.display().to_string();
+        (&self.claim).write_all(last_bytes).map_err(Error::io("write to output file", &shown))?;
+        let mut undo = self.undo.lock();
+        if self.sync != SyncMode::Off {
+            self.sync_files(&undo.files)?;
+        }
+        let renamed = fs::rename(self.path.join(CLAIM), last);
+        renamed.map_err(Error::io("rename the finished output to", &shown))?;
+        *undo = Undo::default();
+        if self.sync != SyncMode::Off {
+            sync_directory(&self.path)?;
+            sync_directory(parent(&self.path))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for NewDirectory {
+    fn drop(&mut self) {
+        // Failures go unreported: the error that led here matters more, and what stays behind has
+        // no table of contents.
+        let undo = self.undo.get_mut();
+        for name in undo.files.lines().rev() {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+        if undo.directory {
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+}
