@@ -1,1 +1,19 @@
 //! Dump, restore, verify, convert and clone: a source of entries and data joined to a sink.
+//!
+//! Each command is one function that takes checked settings and a [`Context`]. The engine knows
+//! nothing of arguments or terminals, and prints nothing: it reports [`Event`]s.
+
+mod context;
+mod error;
+mod event;
+mod ordered;
+mod resources;
+mod source;
+
+pub use context::Context;
+pub use error::Error;
+pub use event::{Activity, Event, Phase, TaskId};
+pub use pg::{ConnectOptions, PasswordPrompt, PasswordUse};
+pub use resources::{Jobs, Resources};
+
+use error::Result;

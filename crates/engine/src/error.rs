@@ -1,0 +1,85 @@
+//! Every way in which a command can fail.
+
+use std::io;
+
+use toc::Entry;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a command failed. `Display` is one line; [`Error::detail`] and [`Error::hint`] add to it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// [`crate::Context::cancel`] was called.
+    #[error("terminated by user")]
+    Cancelled,
+    /// A connection or a command failed.
+    #[error(transparent)]
+    Server(#[from] pg::Error),
+    /// The system would not start another thread.
+    #[error("could not start a worker: {0}")]
+    Thread(io::Error),
+    /// An entry's data could not be read.
+    #[error("could not read {subject}: {cause}")]
+    Data {
+        /// Such as `data of table "public.t"`.
+        subject: String,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+}
+
+impl Error {
+    /// More facts than fit the one line.
+    pub fn detail(&self) -> Option<String> {
+        match self {
+            Error::Server(error) => error.detail(),
+            Error::Data { cause, .. } => cause.detail(),
+            _ => None,
+        }
+    }
+
+    /// What the user might do.
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Error::Server(error) => error.hint(),
+            Error::Data { cause, .. } => cause.hint(),
+            _ => None,
+        }
+    }
+
+    /// Names the entry whose data was being read.
+    pub(crate) fn reading(self, entry: Entry<'_>) -> Error {
+        match self {
+            Error::Cancelled | Error::Data { .. } => self,
+            cause => Error::Data { subject: data_of(entry), cause: Box::new(cause) },
+        }
+    }
+}
+
+/// How messages speak of an entry's data.
+pub(crate) fn data_of(entry: Entry<'_>) -> String {
+    match (entry.kind, entry.schema) {
+        (toc::Kind::TableData, Some(schema)) => {
+            format!("data of table \"{}.{}\"", shown(schema), shown(entry.tag))
+        }
+        (toc::Kind::TableData, None) => format!("data of table \"{}\"", shown(entry.tag)),
+        _ => format!("large objects \"{}\"", shown(entry.tag)),
+    }
+}
+
+/// A name as a message can hold it: on one line, with nothing that a terminal would obey.
+pub(crate) fn shown(name: &[u8]) -> String {
+    let mut text = String::new();
+    for piece in name.utf8_chunks() {
+        for character in piece.valid().chars() {
+            if character.is_control() {
+                text.extend(character.escape_default());
+            } else {
+                text.push(character);
+            }
+        }
+        text.extend(piece.invalid().escape_ascii().map(char::from));
+    }
+    text
+}

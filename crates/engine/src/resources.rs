@@ -1,0 +1,45 @@
+//! How much of the client and the server a command may use.
+
+use std::num::NonZeroUsize;
+use std::thread;
+
+/// The limits that all commands share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resources {
+    /// Connections, or readers where there is no server.
+    pub jobs: Jobs,
+    /// Bytes of data in flight. A single row may exceed it.
+    pub max_memory: u64,
+}
+
+impl Default for Resources {
+    fn default() -> Resources {
+        Resources { jobs: Jobs::Auto, max_memory: 256 << 20 }
+    }
+}
+
+/// The value of `-j`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jobs {
+    /// One for each core, up to eight, and fewer if the server has none to spare.
+    Auto,
+    /// This many, if there is work for them. A connection that is refused is an error.
+    Exactly(NonZeroUsize),
+}
+
+impl Jobs {
+    /// One job.
+    pub const ONE: Jobs = Jobs::Exactly(NonZeroUsize::MIN);
+
+    /// The most jobs that may run.
+    pub(crate) fn limit(self) -> usize {
+        match self {
+            Jobs::Auto => cores().min(8),
+            Jobs::Exactly(count) => count.get(),
+        }
+    }
+}
+
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
