@@ -1,8 +1,47 @@
 //! A database's schema as the entries of a table of contents.
+//!
+//! [`read`] works in three steps: each kind of object adds its nodes to a graph, the graph is put
+//! in order, and each node writes its entries. This crate knows nothing of files or threads.
 
 mod acl;
 mod array;
+mod data;
+mod error;
+mod framework;
+mod objects;
+mod options;
+mod order;
 mod pattern;
+mod server;
+
+use foldhash::HashMap;
+use toc::{DumpId, Toc};
 
 pub use acl::AclError;
+pub use data::{Data, DataColumn, Storage, TableData, TableName};
+pub use error::{Error, Warning};
+pub use options::{Content, Omit, Options, Pattern, Patterns};
 pub use pattern::PatternError;
+pub use server::Server;
+
+/// A database, ready to be dumped.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    /// The entries, in restore order.
+    pub toc: Toc,
+    /// What to read for each entry that has a data stream.
+    pub data: HashMap<DumpId, Data>,
+    /// What the user should be told.
+    pub warnings: Vec<Warning>,
+}
+
+/// Reads the database that `server` is connected to, and locks the tables that are to be dumped.
+pub fn read(server: &mut dyn Server, options: &Options) -> Result<Catalog, Error> {
+    let mut reader = framework::Reader::open(server, options)?;
+    for read_kind in objects::READERS {
+        read_kind(&mut reader)?;
+    }
+    let mut database = reader.finish()?;
+    let order = order::sort(&mut database);
+    framework::write_entries(database, &order)
+}

@@ -38,6 +38,12 @@ impl DumpId {
     }
 }
 
+impl From<NonZeroU32> for DumpId {
+    fn from(id: NonZeroU32) -> DumpId {
+        DumpId(id)
+    }
+}
+
 /// A major version of PostgreSQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Major(pub u32);

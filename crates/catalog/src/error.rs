@@ -1,0 +1,145 @@
+//! Why a catalog could not be read, and what is worth a warning.
+
+use toc::{Major, Oid};
+
+use crate::acl::AclError;
+use crate::pattern::PatternError;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a catalog could not be read. Names are as they should be shown, not as they are stored.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server refused a query, or the connection was lost.
+    #[error("query failed: {0}")]
+    Query(#[from] pg::Error),
+    /// The server is older or newer than the catalogs that pghaul knows.
+    #[error("cannot dump from PostgreSQL {0}")]
+    UnsupportedServer(Major),
+    /// A pattern is malformed.
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    /// None of the patterns for a kind of object, named in the plural, matched.
+    #[error("no matching {0} were found")]
+    NoMatch(&'static str),
+    /// A pattern that has to match did not.
+    #[error("no matching {objects} were found for pattern \"{pattern}\"")]
+    NoMatchForPattern {
+        /// The kind of object, in the plural.
+        objects: &'static str,
+        /// The pattern.
+        pattern: String,
+    },
+    /// A table was truncated, rewritten or replaced after the snapshot was taken and before it
+    /// was locked. Its rows are not those of the snapshot; a new snapshot will do.
+    #[error("table \"{0}\" was truncated, rewritten or replaced as the dump began")]
+    TableRewritten(String),
+    /// The database holds an object of a kind that pghaul cannot write.
+    #[error("cannot dump {0}: pghaul does not know this kind of object")]
+    UnknownObject(String),
+    /// A catalog holds a value that pghaul does not know.
+    #[error("cannot dump {object}: unrecognized value \"{value}\" in {column}")]
+    UnknownValue {
+        /// The row's kind and its first fields.
+        object: String,
+        /// The expression that was selected.
+        column: &'static str,
+        /// What it held.
+        value: String,
+    },
+    /// The server gave nothing for part of an object.
+    #[error("could not read {column} of {object}")]
+    MissingValue {
+        /// The row's kind and its first fields.
+        object: String,
+        /// The expression that was selected.
+        column: &'static str,
+    },
+    /// One catalog row refers to another that is not there.
+    #[error("{0} with OID {1} does not exist")]
+    MissingObject(&'static str, Oid),
+    /// A sequence's value could not be read.
+    #[error("failed to get data for sequence \"{0}\"")]
+    SequenceUnreadable(String),
+    /// An access control list could not be turned into commands.
+    #[error("cannot dump the privileges of {object}: {source}")]
+    Acl {
+        /// The object's kind and name.
+        object: String,
+        /// What is wrong with the list.
+        source: AclError,
+    },
+    /// Two entries were given the same id, which is a fault in pghaul.
+    #[error(transparent)]
+    DuplicateId(#[from] toc::DuplicateId),
+}
+
+impl Error {
+    /// More about the cause.
+    pub fn detail(&self) -> Option<String> {
+        match self {
+            Error::UnsupportedServer(_) => Some(format!(
+                "This version of pghaul reads servers {} to {}.",
+                Major::OLDEST,
+                Major::NEWEST
+            )),
+            Error::TableRewritten(_) => {
+                Some("The dump's snapshot can no longer see the table's rows.".into())
+            }
+            Error::MissingValue { .. } => {
+                Some("The object may have been dropped while the dump was running.".into())
+            }
+            Error::SequenceUnreadable(_) => Some(
+                "The user may lack the SELECT privilege on it, or it may have been dropped.".into(),
+            ),
+            Error::Query(error) => error.detail(),
+            _ => None,
+        }
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Error::UnsupportedServer(major) if *major > Major::NEWEST => {
+                "Use a newer pghaul, or that server's own pg_dump."
+            }
+            Error::UnsupportedServer(_) | Error::UnknownObject(_) | Error::UnknownValue { .. } => {
+                "Use pg_dump for this database."
+            }
+            Error::TableRewritten(_) => "Run the dump again, with a new snapshot.",
+            Error::Query(error) => return error.hint(),
+            _ => return None,
+        };
+        Some(hint.into())
+    }
+}
+
+/// Something that the user should know about a dump that can go on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Warning {
+    /// One line.
+    pub message: String,
+    /// A line for each object concerned.
+    pub details: Vec<String>,
+    /// What to do about it.
+    pub hints: Vec<String>,
+}
+
+impl From<String> for Warning {
+    fn from(message: String) -> Warning {
+        Warning { message, ..Warning::default() }
+    }
+}
+
+/// A name as a message shows it: on one line, and with nothing that a terminal would act on.
+pub(crate) fn shown(name: &[u8]) -> String {
+    let mut text = String::new();
+    for character in String::from_utf8_lossy(name).chars() {
+        match character.is_control() {
+            true => text.extend(character.escape_default()),
+            false => text.push(character),
+        }
+    }
+    text
+}

@@ -1,0 +1,26 @@
+//! The kinds of object, one a file.
+
+use crate::error::Result;
+use crate::framework::Reader;
+
+macro_rules! kinds {
+    ($($kind:ident,)*) => {
+        $(mod $kind;)*
+
+        /// Each adds the nodes of one kind to the graph.
+        pub(crate) const READERS: &[fn(&mut Reader<'_>) -> Result<()>] = &[$($kind::read),*];
+    };
+}
+
+// A kind comes after those whose nodes it looks up. Where nothing else decides, this order also
+// decides at which node a dependency loop is broken, so it follows pg_dump's.
+kinds! {
+    schema,
+}
+
+pub(crate) fn is_materialized_view(
+    _: &crate::framework::Database,
+    _: crate::framework::Id,
+) -> bool {
+    false
+}
