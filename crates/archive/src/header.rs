@@ -33,6 +33,11 @@ impl Version {
         self >= Version(16)
     }
 
+    /// Whether large objects have entries that create them. Otherwise their data does.
+    pub fn creates_large_objects(self) -> bool {
+        self >= Version(12)
+    }
+
     /// Whether the header names a compression method rather than a gzip level.
     pub fn names_method(self) -> bool {
         self >= Version(15)

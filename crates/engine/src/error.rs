@@ -16,6 +16,21 @@ pub enum Error {
     /// A connection or a command failed.
     #[error(transparent)]
     Server(#[from] pg::Error),
+    /// An archive, or the place where output goes, failed.
+    #[error(transparent)]
+    Archive(#[from] archive::Error),
+    /// A list file names an entry that the archive lacks.
+    #[error(transparent)]
+    UnknownEntry(#[from] toc::UnknownEntry),
+    /// A name matched nothing, under `--strict-names`.
+    #[error(transparent)]
+    Unmatched(#[from] toc::Unmatched),
+    /// An entry cannot be turned into SQL.
+    #[error(transparent)]
+    MalformedEntry(#[from] toc::MalformedEntry),
+    /// The system gave no random bytes.
+    #[error("could not generate restrict key: {0}")]
+    Random(String),
     /// The system would not start another thread.
     #[error("could not start a worker: {0}")]
     Thread(io::Error),
@@ -34,6 +49,7 @@ impl Error {
     pub fn detail(&self) -> Option<String> {
         match self {
             Error::Server(error) => error.detail(),
+            Error::Archive(error) => error.detail(),
             Error::Data { cause, .. } => cause.detail(),
             _ => None,
         }
@@ -43,6 +59,8 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         match self {
             Error::Server(error) => error.hint(),
+            Error::Unmatched(name) => name.hint().map(String::from),
+            Error::Archive(error) => error.hint(),
             Error::Data { cause, .. } => cause.hint(),
             _ => None,
         }

@@ -8,6 +8,8 @@ mod error;
 mod event;
 mod ordered;
 mod resources;
+mod select;
+mod sink;
 mod source;
 
 pub use context::Context;
@@ -15,5 +17,6 @@ pub use error::Error;
 pub use event::{Activity, Event, Phase, TaskId};
 pub use pg::{ConnectOptions, PasswordPrompt, PasswordUse};
 pub use resources::{Jobs, Resources};
+pub use sink::script::ScriptSettings;
 
 use error::Result;

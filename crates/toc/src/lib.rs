@@ -25,8 +25,8 @@ pub use listing::{ListingHeader, write_listing};
 pub use pass::Pass;
 pub use restore::{Command, MalformedEntry, Renderer, RestoreOptions, Session};
 pub use script::{
-    DataForm, LargeObjectText, Location, RestrictKey, Script, ScriptOptions, Step, Transactions,
-    connect_command,
+    DataForm, DataLocation, LargeObjectText, RestrictKey, Script, ScriptOptions, Step,
+    Transactions, connect_command,
 };
 pub use selection::{IgnoredLine, ListFile, Selected, Selection, UnknownEntry, Unmatched, Wanted};
 pub use splitter::StatementSplitter;

@@ -23,6 +23,11 @@ pub(crate) trait Source: Sync {
         RowFormat::Text
     }
 
+    /// Where an archive keeps an entry's data, for the comments of a verbose script.
+    fn location(&self, _id: DumpId) -> Option<toc::DataLocation> {
+        None
+    }
+
     /// Starts on an entry that has data. A [`Access::Random`] source can do so more than once.
     fn open(&self, id: DumpId, demand: Demand) -> Result<Box<dyn Parts<'_> + '_>>;
 

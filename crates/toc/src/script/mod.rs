@@ -9,11 +9,11 @@ use std::collections::VecDeque;
 use std::vec;
 
 pub use large_object::LargeObjectText;
-pub use options::{DataForm, Location, RestrictKey, ScriptOptions, Transactions};
+pub use options::{DataForm, DataLocation, RestrictKey, ScriptOptions, Transactions};
 pub use psql::connect_command;
 use writer::Writer;
 
-use crate::{MalformedEntry, Renderer, Selected, Selection};
+use crate::{DumpId, MalformedEntry, Renderer, Selected, Selection};
 
 /// Text is gathered until there is about this much of it.
 const TEXT_SIZE: usize = 256 << 10;
@@ -23,9 +23,9 @@ const TEXT_SIZE: usize = 256 << 10;
 pub enum Step {
     /// Text to write as it is.
     Text(Vec<u8>),
-    /// The data of the entry at this position: the stream as an archive holds it, with its end
-    /// marker, or for large objects their [`LargeObjectText`].
-    Data(usize),
+    /// The data of this entry: its rows and the marker that ends them, or for large objects their
+    /// [`LargeObjectText`].
+    Data(DumpId),
 }
 
 /// The steps of a script, made as they are asked for. [`Script::footer`] follows the last.
@@ -57,13 +57,22 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Has a verbose script show where the archive keeps the data of the entry at each position.
+    /// Has a verbose script show where the archive keeps each entry's data.
     pub fn with_locations(
         mut self,
-        locate: &'a (dyn Fn(usize) -> Option<Location> + Sync),
+        locate: &'a (dyn Fn(DumpId) -> Option<DataLocation> + Sync),
     ) -> Self {
         self.writer.locate = locate;
         self
+    }
+
+    /// The entries whose [`Step::Data`] is still to come, in order.
+    pub fn data_entries(&self) -> Vec<DumpId> {
+        self.entries
+            .as_slice()
+            .iter()
+            .filter_map(|&position| self.writer.loaded(position))
+            .collect()
     }
 
     /// The text that ends the script. A verbose one says when it was `completed`.

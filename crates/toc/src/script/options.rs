@@ -45,7 +45,7 @@ pub enum DataForm {
 
 /// Where an archive keeps an entry's data, which a verbose script shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
+pub enum DataLocation {
     /// The position in a custom archive, or 0.
     Offset(u64),
     /// The file in a directory or tar archive.

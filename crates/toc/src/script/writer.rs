@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::{DataForm, Location, ScriptOptions, Step, Transactions, connect_command};
+use super::{DataForm, DataLocation, ScriptOptions, Step, Transactions, connect_command};
 use crate::listing::push_one_line;
 use crate::restore::present;
-use crate::{Command, Entry, Kind, MalformedEntry, Renderer, Selected, Session, Sql};
+use crate::{Command, DumpId, Entry, Kind, MalformedEntry, Renderer, Selected, Session, Sql};
 
 const TAR_NOTE: &str = "--\n-- NOTE:\n--\n\
     -- File paths need to be edited. Search for $$PATH$$ and\n\
@@ -16,7 +16,7 @@ pub(super) struct Writer<'a> {
     renderer: &'a Renderer<'a>,
     selected: &'a Selected,
     options: &'a ScriptOptions,
-    pub(super) locate: &'a (dyn Fn(usize) -> Option<Location> + Sync),
+    pub(super) locate: &'a (dyn Fn(DumpId) -> Option<DataLocation> + Sync),
     disable_triggers: bool,
     session: Session<'a>,
     /// Objects in the open transaction, under `--transaction-size`.
@@ -110,6 +110,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// The id of the entry at `position`, if the script loads its data.
+    pub(super) fn loaded(&self, position: usize) -> Option<DumpId> {
+        let entry = self.renderer.toc().at(position);
+        (entry.has_data && self.selected.wanted(position).data).then_some(entry.id)
+    }
+
     /// Writes all that is wanted of an entry. If that includes data, `steps` gets the text up to
     /// there and the data's step.
     pub(super) fn entry(
@@ -118,7 +124,7 @@ impl<'a> Writer<'a> {
         steps: &mut VecDeque<Step>,
     ) -> Result<(), MalformedEntry> {
         let (entry, wanted) = (self.renderer.toc().at(position), self.selected.wanted(position));
-        let loads = wanted.data && entry.has_data;
+        let loads = self.loaded(position).is_some();
         if entry.is_database() && self.is_sized() {
             self.put("COMMIT;\n\n");
         }
@@ -131,8 +137,8 @@ impl<'a> Writer<'a> {
         if loads {
             self.create(position, "Data for ")?;
             match entry.kind {
-                Kind::Blobs | Kind::BlobComments => self.large_objects(position, steps),
-                _ => self.rows(position, steps),
+                Kind::Blobs | Kind::BlobComments => self.large_objects(&entry, steps),
+                _ => self.rows(&entry, steps),
             }
         }
         self.count_object("COMMIT;\nBEGIN;\n\n");
@@ -166,9 +172,9 @@ impl<'a> Writer<'a> {
         if let Some(tablespace) = present(entry.tablespace).filter(|_| !options.no_tablespaces) {
             self.put("; Tablespace: ").name(tablespace);
         }
-        match verbose.then(|| (self.locate)(position)).flatten() {
-            Some(Location::Offset(offset)) => self.put(format!("\n-- Data Pos: {offset}")),
-            Some(Location::File(file)) => self.put("\n-- File: ").name(&file),
+        match verbose.then(|| (self.locate)(entry.id)).flatten() {
+            Some(DataLocation::Offset(offset)) => self.put(format!("\n-- Data Pos: {offset}")),
+            Some(DataLocation::File(file)) => self.put("\n-- File: ").name(&file),
             None => self,
         }
         .put("\n--\n\n");
@@ -183,13 +189,12 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn rows(&mut self, position: usize, steps: &mut VecDeque<Step>) {
-        let entry = self.renderer.toc().at(position);
-        self.switch_triggers(&entry, Renderer::disable_triggers);
-        let sets = self.session.before_use(&entry);
+    fn rows(&mut self, entry: &Entry<'a>, steps: &mut VecDeque<Step>) {
+        self.switch_triggers(entry, Renderer::disable_triggers);
+        let sets = self.session.before_use(entry);
         self.sets(sets).put(entry.copy.unwrap_or_default());
-        self.data(position, steps);
-        self.switch_triggers(&entry, Renderer::enable_triggers);
+        self.data(entry, steps);
+        self.switch_triggers(entry, Renderer::enable_triggers);
     }
 
     fn switch_triggers(&mut self, entry: &Entry<'_>, how: fn(&Renderer<'a>, &Entry<'_>) -> Sql) {
@@ -199,22 +204,22 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn large_objects(&mut self, position: usize, steps: &mut VecDeque<Step>) {
+    fn large_objects(&mut self, entry: &Entry<'a>, steps: &mut VecDeque<Step>) {
         let set = self.session.in_schema(Some(b"pg_catalog"));
         self.sets(set);
         // A large object can be open only within a transaction.
-        let needs_transaction = self.renderer.toc().at(position).kind == Kind::Blobs
+        let needs_transaction = entry.kind == Kind::Blobs
             && self.options.transactions == Transactions::PerCommand
             && self.options.data == DataForm::Inline;
         self.put(if needs_transaction { "BEGIN;\n\n" } else { "" });
-        self.data(position, steps);
+        self.data(entry, steps);
         self.put(if needs_transaction { "COMMIT;\n\n" } else { "" });
     }
 
-    fn data(&mut self, position: usize, steps: &mut VecDeque<Step>) {
+    fn data(&mut self, entry: &Entry<'a>, steps: &mut VecDeque<Step>) {
         match self.options.data {
-            DataForm::Inline => steps.extend([Step::Text(self.take_text()), Step::Data(position)]),
-            DataForm::TarMembers => self.data_from_file(&self.renderer.toc().at(position)),
+            DataForm::Inline => steps.extend([Step::Text(self.take_text()), Step::Data(entry.id)]),
+            DataForm::TarMembers => self.data_from_file(entry),
         }
     }
 

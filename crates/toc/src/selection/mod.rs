@@ -50,6 +50,8 @@ pub struct Selection {
     pub functions: Vec<Name>,
     /// `-T`, each as `table trigger`.
     pub triggers: Vec<Name>,
+    /// `--strict-names`: a name that matches nothing is an error, which is the caller's to raise.
+    pub strict_names: bool,
     /// `-L`: only these entries, in this order.
     pub list: Option<ListFile>,
 }

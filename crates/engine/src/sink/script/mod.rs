@@ -1,0 +1,187 @@
+//! The script sink: `toc` lays the script out, and the ordered writer fills in its data.
+
+mod output;
+mod settings;
+
+use archive::{Compression, Compressor, Header, Timestamp};
+pub(crate) use output::ScriptOutput;
+use parking_lot::Mutex;
+pub use settings::ScriptSettings;
+use toc::{
+    DataForm, DumpId, Entry, Kind, LargeObjectText, Major, Renderer, RestoreOptions, Script,
+    ScriptOptions, Selection, Step, Toc,
+};
+
+use crate::ordered::{self, Limits, Order, Sink};
+use crate::select::select;
+use crate::source::{Chunk, Objects, Source};
+use crate::{Context, Result};
+
+/// Less than this compresses badly by itself, so it joins the text around it.
+const SMALLEST_FRAME: usize = 64 << 10;
+
+/// Which script to write of a source.
+pub(crate) struct ScriptJob<'a> {
+    pub(crate) header: &'a Header,
+    pub(crate) selection: &'a Selection,
+    pub(crate) settings: &'a ScriptSettings,
+    /// The major whose psql and server must accept the script.
+    pub(crate) target: Major,
+}
+
+/// Appends one database's script to `output`.
+pub(crate) fn write_script(
+    context: &Context,
+    source: &dyn Source,
+    job: &ScriptJob<'_>,
+    output: &mut ScriptOutput,
+    limits: Limits,
+) -> Result<()> {
+    let toc = source.toc();
+    let selected = select(context, job.selection, toc)?;
+    let renderer = Renderer::new(toc, &job.settings.options, job.target)?;
+    let layout = job.settings.layout(job.header, job.target)?;
+    let locate = |id| source.location(id);
+    let script = Script::new(&renderer, job.selection, &selected, &layout).with_locations(&locate);
+
+    let with_data = script.data_entries();
+    let sink = ScriptSink {
+        toc,
+        compression: output.compression(),
+        objects: LargeObjectText {
+            dialect: renderer.dialect(),
+            create: !job.header.version.creates_large_objects(),
+            clean: job.settings.options.clean,
+        },
+        writing: Mutex::new(Writing { context, script, output }),
+    };
+    ordered::copy(context, source, &with_data, &sink, limits)?;
+
+    let mut writing = sink.writing.into_inner();
+    writing.write_until_data()?;
+    writing.output.write(&writing.script.footer(&Timestamp::now().to_string()))
+}
+
+/// The `restore.sql` of a tar archive that holds `toc`.
+pub(crate) fn restore_sql(
+    toc: &Toc,
+    header: &Header,
+    settings: &ScriptSettings,
+    target: Major,
+) -> Result<Vec<u8>> {
+    let selection = Selection { create_database: true, ..Selection::default() };
+    let selected = selection.apply(toc)?;
+    let options = RestoreOptions { clean: true, superuser: None, ..settings.options.clone() };
+    let renderer = Renderer::new(toc, &options, target)?;
+    let layout = settings.layout(header, target)?;
+    let layout = ScriptOptions { data: DataForm::TarMembers, verbose_since: None, ..layout };
+
+    let mut script = Script::new(&renderer, &selection, &selected, &layout);
+    let mut text = Vec::new();
+    while let Some(Step::Text(piece)) = script.next().transpose()? {
+        text.extend(piece);
+    }
+    text.extend(script.footer(""));
+    Ok(text)
+}
+
+struct ScriptSink<'a> {
+    toc: &'a Toc,
+    compression: Compression,
+    objects: LargeObjectText,
+    writing: Mutex<Writing<'a>>,
+}
+
+struct Writing<'a> {
+    context: &'a Context,
+    script: Script<'a>,
+    output: &'a mut ScriptOutput,
+}
+
+impl Writing<'_> {
+    /// Writes text up to the next entry's data, or to the end.
+    fn write_until_data(&mut self) -> Result<()> {
+        while let Some(Step::Text(text)) = self.script.next().transpose()? {
+            self.context.check()?;
+            self.output.write(&text)?;
+        }
+        Ok(())
+    }
+}
+
+enum Frame {
+    Text(Vec<u8>),
+    Compressed(Vec<u8>),
+}
+
+impl ScriptSink<'_> {
+    fn text_of(&self, objects: &Objects) -> Vec<u8> {
+        let mut text = Vec::with_capacity(2 * objects.bytes.len() + 128 * objects.pieces.len());
+        for (piece, bytes) in objects.iter() {
+            if piece.offset == 0 {
+                self.objects.open(piece.oid, &mut text);
+            }
+            self.objects.write(bytes, &mut text);
+            if piece.is_last {
+                self.objects.close(&mut text);
+            }
+        }
+        text
+    }
+}
+
+impl Sink for ScriptSink<'_> {
+    type Encoder = Compressor;
+    type Frame = Frame;
+    /// The text that ends the entry's data.
+    type Stream = &'static [u8];
+
+    fn order(&self) -> Order {
+        Order::Total
+    }
+
+    fn encoder(&self) -> Result<Compressor> {
+        Ok(Compressor::new(self.compression)?)
+    }
+
+    fn encode(&self, compressor: &mut Compressor, _: DumpId, chunk: Chunk) -> Result<Frame> {
+        let text = match chunk {
+            Chunk::Rows(rows) => rows.bytes,
+            Chunk::Objects(objects) => self.text_of(&objects),
+        };
+        Ok(match text.len() {
+            ..SMALLEST_FRAME => Frame::Text(text),
+            _ => Frame::Compressed(compressor.compress(text)?),
+        })
+    }
+
+    fn weight(frame: &Frame) -> usize {
+        let (Frame::Text(bytes) | Frame::Compressed(bytes)) = frame;
+        bytes.capacity()
+    }
+
+    fn begin(&self, id: DumpId) -> Result<Self::Stream> {
+        self.writing.lock().write_until_data()?;
+        Ok(self.toc.get(id).map(end_of_data).unwrap_or_default())
+    }
+
+    fn write(&self, _: &mut Self::Stream, frame: Frame) -> Result<()> {
+        let output = &mut self.writing.lock().output;
+        match frame {
+            Frame::Text(text) => output.write(&text),
+            Frame::Compressed(frame) => output.write_compressed(&frame),
+        }
+    }
+
+    fn end(&self, end_of_data: Self::Stream) -> Result<()> {
+        self.writing.lock().output.write(end_of_data)
+    }
+}
+
+fn end_of_data(entry: Entry<'_>) -> &'static [u8] {
+    match (entry.kind, entry.copy.unwrap_or_default()) {
+        (Kind::Blobs, _) => b"",
+        (_, b"") => b"\n\n",
+        _ => b"\\.\n\n\n",
+    }
+}
