@@ -6,6 +6,7 @@ use std::thread::ThreadId;
 use std::time::Duration;
 use std::{fmt, panic, thread};
 
+use catalog::Warning;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use pg::{Canceller, ConnectOptions, Connection, Connector};
 use toc::Entry;
@@ -147,7 +148,8 @@ impl Context {
     }
 
     pub(crate) fn warn(&self, message: &str, hint: Option<&str>) {
-        self.emit(Event::Warning { message, hint });
+        let hints = hint.into_iter().map(String::from).collect();
+        self.emit(Event::Warning(&Warning { hints, ..message.to_owned().into() }));
     }
 
     /// Reports that work on `entry` has begun. It is finished when the task is dropped.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use toc::Entry;
+use toc::{DumpId, Entry, Major, shown};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -31,6 +31,28 @@ pub enum Error {
     /// The system gave no random bytes.
     #[error("could not generate restrict key: {0}")]
     Random(String),
+    /// The catalogs could not be read, or hold what cannot be dumped.
+    #[error(transparent)]
+    Catalog(#[from] catalog::Error),
+    /// `--target-version` names a major that another option rules out.
+    #[error("{feature} needs a target version of {oldest} or later, not {target}")]
+    TargetTooOld {
+        /// The option or codec.
+        feature: &'static str,
+        /// The oldest major that has it.
+        oldest: Major,
+        /// The major that was asked for.
+        target: Major,
+    },
+    /// `--snapshot` was given for a standby whose release may import it wrongly.
+    #[error("cannot import a snapshot on this standby: its release is not known to do so safely")]
+    UnsafeStandbySnapshot,
+    /// An earlier failure cost the dump one of its connections.
+    #[error("a connection to the source database was lost")]
+    SourceLost,
+    /// Data was asked of an entry that has none.
+    #[error("entry {0} has no data")]
+    NoData(DumpId),
     /// The system would not start another thread.
     #[error("could not start a worker: {0}")]
     Thread(io::Error),
@@ -50,6 +72,11 @@ impl Error {
         match self {
             Error::Server(error) => error.detail(),
             Error::Archive(error) => error.detail(),
+            Error::Catalog(error) => error.detail(),
+            Error::UnsafeStandbySnapshot => Some(
+                "On releases without the fix, that can give wrong rows and damage the standby."
+                    .into(),
+            ),
             Error::Data { cause, .. } => cause.detail(),
             _ => None,
         }
@@ -61,6 +88,10 @@ impl Error {
             Error::Server(error) => error.hint(),
             Error::Unmatched(name) => name.hint().map(String::from),
             Error::Archive(error) => error.hint(),
+            Error::Catalog(error) => error.hint(),
+            Error::UnsafeStandbySnapshot => {
+                Some("Dump the primary, or do without --snapshot.".into())
+            }
             Error::Data { cause, .. } => cause.hint(),
             _ => None,
         }
@@ -84,20 +115,4 @@ pub(crate) fn data_of(entry: Entry<'_>) -> String {
         (toc::Kind::TableData, None) => format!("data of table \"{}\"", shown(entry.tag)),
         _ => format!("large objects \"{}\"", shown(entry.tag)),
     }
-}
-
-/// A name as a message can hold it: on one line, with nothing that a terminal would obey.
-pub(crate) fn shown(name: &[u8]) -> String {
-    let mut text = String::new();
-    for piece in name.utf8_chunks() {
-        for character in piece.valid().chars() {
-            if character.is_control() {
-                text.extend(character.escape_default());
-            } else {
-                text.push(character);
-            }
-        }
-        text.extend(piece.invalid().escape_ascii().map(char::from));
-    }
-    text
 }

@@ -1,5 +1,6 @@
 //! What the engine tells its caller while it works.
 
+use catalog::Warning;
 use toc::Entry;
 
 use crate::Error;
@@ -10,12 +11,7 @@ pub enum Event<'a> {
     /// A line for `--verbose`.
     Info(std::fmt::Arguments<'a>),
     /// Something that the user should know, though the command goes on.
-    Warning {
-        /// One line.
-        message: &'a str,
-        /// What to do about it.
-        hint: Option<&'a str>,
-    },
+    Warning(&'a Warning),
     /// An error that the command goes on after. It ends in failure all the same.
     Error(&'a Error),
     /// The command has reached this phase.

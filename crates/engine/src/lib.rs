@@ -4,6 +4,7 @@
 //! nothing of arguments or terminals, and prints nothing: it reports [`Event`]s.
 
 mod context;
+mod dump;
 mod error;
 mod event;
 mod ordered;
@@ -13,10 +14,13 @@ mod sink;
 mod source;
 
 pub use context::Context;
+pub use dump::{DumpSettings, dump};
 pub use error::Error;
 pub use event::{Activity, Event, Phase, TaskId};
 pub use pg::{ConnectOptions, PasswordPrompt, PasswordUse};
 pub use resources::{Jobs, Resources};
+pub use sink::OutputSettings;
 pub use sink::script::ScriptSettings;
+pub use source::database::{InsertStyle, ReadSettings, SessionSettings, Splitting};
 
 use error::Result;

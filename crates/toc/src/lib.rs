@@ -13,6 +13,7 @@ mod pass;
 mod restore;
 mod script;
 mod selection;
+mod shown;
 mod splitter;
 mod sql;
 
@@ -29,5 +30,6 @@ pub use script::{
     Transactions, connect_command,
 };
 pub use selection::{IgnoredLine, ListFile, Selected, Selection, UnknownEntry, Unmatched, Wanted};
+pub use shown::shown;
 pub use splitter::StatementSplitter;
 pub use sql::{Dialect, Name, Sql};

@@ -4,6 +4,7 @@
 //! a series of **chunks**. Joined in order, the chunks are the data.
 
 mod chunk;
+pub(crate) mod database;
 
 pub(crate) use chunk::{CHUNK_BYTES, Chunk, ObjectPiece, Objects, Rows};
 use toc::{DumpId, Toc};

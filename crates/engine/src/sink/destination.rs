@@ -1,0 +1,59 @@
+//! The output of `dump` and `convert`, which is a script or an archive.
+
+use archive::{Compression, Format, Location, SyncMode, TocKind};
+
+use super::script::{ScriptJob, ScriptOutput, write_script};
+use crate::ordered::Limits;
+use crate::source::Source;
+use crate::{Context, Error, Event, Phase, Result};
+
+/// Where output goes, and in which form.
+#[derive(Clone, Debug, Default)]
+pub struct OutputSettings {
+    /// `--file`.
+    pub location: Location,
+    /// `--format`; `None` is a plain script.
+    pub format: Option<Format>,
+    /// `--compress`.
+    pub compression: Compression,
+    /// `--toc`.
+    pub toc_kind: TocKind,
+    /// `--no-sync` and `--sync-method`.
+    pub sync: SyncMode,
+}
+
+/// It is created before anything is read, so that a bad path fails early. Dropped before it is
+/// committed, it leaves nothing behind.
+pub(crate) enum Destination {
+    Script(ScriptOutput),
+}
+
+impl Destination {
+    pub(crate) fn create(settings: &OutputSettings) -> Result<Destination> {
+        let OutputSettings { location, compression, sync, .. } = settings;
+        match settings.format {
+            None => Ok(Destination::Script(ScriptOutput::create(location, *compression, *sync)?)),
+            Some(_) => Err(Error::Random("archive formats are not built yet".into())),
+        }
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        context: &Context,
+        source: &dyn Source,
+        job: &ScriptJob<'_>,
+        limits: Limits,
+    ) -> Result<()> {
+        match self {
+            Destination::Script(output) => write_script(context, source, job, output, limits),
+        }
+    }
+
+    pub(crate) fn commit(self, context: &Context) -> Result<()> {
+        context.check()?;
+        context.emit(Event::Phase(Phase::Finishing));
+        match self {
+            Destination::Script(output) => output.commit(),
+        }
+    }
+}

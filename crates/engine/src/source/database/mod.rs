@@ -1,0 +1,182 @@
+//! A live database as a source: its catalogs, and its data over connections that share a snapshot.
+
+pub(crate) mod binary;
+mod inserts;
+mod large_objects;
+mod open;
+mod pace;
+mod pool;
+mod ranges;
+pub(crate) mod session;
+mod table;
+mod team;
+
+use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use catalog::{Catalog, Data, Storage, TableData};
+use toc::{Dialect, DumpId, Major, Toc};
+
+pub use self::inserts::InsertStyle;
+use self::large_objects::ObjectParts;
+use self::pace::Pace;
+use self::pool::Pool;
+pub use self::session::SessionSettings;
+use self::table::TableParts;
+use super::{Access, Chunk, Demand, Parts, RowFormat, Source};
+use crate::{Error, Result};
+
+/// The first major that reads a range of `ctid` without scanning the table.
+const TID_RANGE_SCANS: Major = Major(14);
+
+/// What to read of a database, and how.
+#[derive(Clone, Debug, Default)]
+pub struct ReadSettings {
+    /// Which objects, and how their SQL is worded. `inserts` and `target` are set by the engine.
+    pub objects: catalog::Options,
+    /// How the sessions are set up.
+    pub session: SessionSettings,
+    /// Write rows as `INSERT` commands, and not for `COPY`.
+    pub inserts: Option<InsertStyle>,
+    /// How large tables are divided among the connections.
+    pub splitting: Splitting,
+}
+
+/// The value of `--huge-table-chunk-pages`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Splitting {
+    /// By size, TOAST included.
+    #[default]
+    Auto,
+    /// Each table is read by one statement.
+    Never,
+    /// Tables of more heap pages than this, into ranges of no more.
+    Pages(NonZeroU32),
+}
+
+/// What is known of the server once it is connected.
+pub(crate) struct Origin {
+    pub(crate) database: Vec<u8>,
+    /// As `server_version` has it.
+    pub(crate) version: Vec<u8>,
+    pub(crate) major: Major,
+    /// The major that the entries were written for.
+    pub(crate) target: Major,
+    block_size: u64,
+}
+
+pub(crate) struct DatabaseSource<'a> {
+    pub(crate) origin: Origin,
+    /// Whether tables whose types allow it are read as binary COPY.
+    pub(crate) binary_where_safe: bool,
+    settings: &'a ReadSettings,
+    dialect: Dialect,
+    catalog: Catalog,
+    pool: Pool<'a>,
+    /// The average size of a large object on disk.
+    object_weight: u64,
+    object_pace: Pace,
+    /// The size on disk of the entries that nobody has begun to read.
+    unopened_weight: AtomicU64,
+}
+
+impl DatabaseSource<'_> {
+    /// How many parts can be read at once.
+    pub(crate) fn connections(&self) -> usize {
+        self.pool.size()
+    }
+
+    fn unopened_weight(&self) -> u64 {
+        self.unopened_weight.load(Ordering::Relaxed)
+    }
+
+    fn pages(&self, table: &TableData) -> u32 {
+        u32::try_from(table.heap_bytes / self.origin.block_size).unwrap_or(u32::MAX)
+    }
+
+    /// The most pages in one range of `table`, if it may be split at all.
+    fn longest_range(&self, table: &TableData) -> Option<u32> {
+        // Commands of several rows would end where ranges do, and so differ from run to run.
+        let groups_rows =
+            self.settings.inserts.is_some_and(|style| style.rows_per_command.get() > 1);
+        if self.origin.major < TID_RANGE_SCANS
+            || table.storage != Storage::Heap
+            || table.filter.is_some()
+            || groups_rows
+        {
+            return None;
+        }
+        match self.settings.splitting {
+            Splitting::Auto => (self.connections() > 1).then_some(u32::MAX),
+            Splitting::Never => None,
+            Splitting::Pages(pages) => (self.pages(table) > pages.get()).then_some(pages.get()),
+        }
+    }
+
+    fn blame(&self, id: DumpId, error: Error) -> Error {
+        match self.catalog.toc.get(id) {
+            Some(entry) => error.reading(entry),
+            None => error,
+        }
+    }
+
+    /// Runs `read`, and names the entry in its errors, but not in those that `receive` gave it.
+    fn reading(
+        &self,
+        id: DumpId,
+        receive: &mut dyn FnMut(Chunk) -> Result<()>,
+        read: impl FnOnce(&mut dyn FnMut(Chunk) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let mut sink_failed = false;
+        let outcome = read(&mut |chunk| receive(chunk).inspect_err(|_| sink_failed = true));
+        outcome.map_err(|error| if sink_failed { error } else { self.blame(id, error) })
+    }
+}
+
+fn weight_of(data: &Data, object_weight: u64) -> u64 {
+    match data {
+        Data::Table(table) => table.heap_bytes + table.toast_bytes,
+        Data::LargeObjects(oids) => oids.len() as u64 * object_weight,
+    }
+}
+
+impl Source for DatabaseSource<'_> {
+    fn toc(&self) -> &Toc {
+        &self.catalog.toc
+    }
+
+    fn access(&self) -> Access {
+        Access::Random
+    }
+
+    fn size(&self, id: DumpId) -> Option<u64> {
+        self.catalog.data.get(&id).map(|data| weight_of(data, self.object_weight))
+    }
+
+    fn row_format(&self, id: DumpId) -> RowFormat {
+        match self.catalog.data.get(&id) {
+            Some(Data::Table(table)) if self.binary_where_safe && table.binary_safe => {
+                RowFormat::Binary
+            }
+            _ => RowFormat::Text,
+        }
+    }
+
+    fn open(&self, id: DumpId, demand: Demand) -> Result<Box<dyn Parts<'_> + '_>> {
+        let data = self.catalog.data.get(&id).ok_or(Error::NoData(id))?;
+        let weight = weight_of(data, self.object_weight);
+        let _ = self.unopened_weight.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+            Some(left.saturating_sub(weight))
+        });
+        Ok(match data {
+            Data::Table(table) => Box::new(TableParts::new(self, id, table, demand)),
+            Data::LargeObjects(oids) => {
+                Box::new(ObjectParts { source: self, id, unread: oids, demand })
+            }
+        })
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.pool.confirm_locks()
+    }
+}

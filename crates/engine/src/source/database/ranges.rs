@@ -1,0 +1,218 @@
+//! Cuts a table into ranges of row addresses.
+//!
+//! The ranges follow one another with no gap, the first has no lower bound and the last no upper
+//! one. So every row is in exactly one, however wrong the sizes that they were planned from.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+/// Pages to survey at once. The other readers may be waiting for the answer.
+const SURVEY_PAGES: u32 = 2048;
+
+/// A row's address, as in `ctid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tid {
+    page: u32,
+    item: u16,
+}
+
+impl Tid {
+    const FIRST: Tid = Tid::page_start(0);
+
+    pub(super) const fn page_start(page: u32) -> Tid {
+        Tid { page, item: 0 }
+    }
+}
+
+impl fmt::Display for Tid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({},{})", self.page, self.item)
+    }
+}
+
+impl FromStr for Tid {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Tid, ()> {
+        let (page, item) = text.trim_matches(['(', ')']).split_once(',').ok_or(())?;
+        Ok(Tid { page: page.parse().map_err(drop)?, item: item.parse().map_err(drop)? })
+    }
+}
+
+/// The rows from `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct RowRange {
+    pub(super) start: Option<Tid>,
+    pub(super) end: Option<Tid>,
+    /// Its share of the table's bytes on disk, TOAST included.
+    pub(super) weight: u64,
+}
+
+impl RowRange {
+    pub(super) fn is_whole_table(&self) -> bool {
+        self.start.is_none() && self.end.is_none()
+    }
+}
+
+/// What a survey found: the rows after the last stretch, up to and with `last`, weigh this much.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stretch {
+    pub(super) last: Tid,
+    pub(super) weight: u64,
+}
+
+/// What is known of where in a table its bytes are.
+pub(super) enum Layout {
+    /// All pages are taken to weigh the same.
+    Even,
+    /// A small heap owns much TOAST, so the rows are weighed before they are handed out.
+    Surveyed { stretches: VecDeque<Stretch>, pages_done: u32 },
+}
+
+impl Layout {
+    pub(super) fn surveyed() -> Layout {
+        Layout::Surveyed { stretches: VecDeque::new(), pages_done: 0 }
+    }
+}
+
+pub(super) struct Ranges {
+    /// `None` once the last range is handed out.
+    next: Option<Tid>,
+    pages: u32,
+    page_weight: u64,
+    /// No range spans more pages.
+    longest: u32,
+    layout: Layout,
+}
+
+impl Ranges {
+    pub(super) fn new(pages: u32, weight: u64, longest: u32, layout: Layout) -> Ranges {
+        let page_weight = (weight / u64::from(pages.max(1))).max(1);
+        Ranges { next: Some(Tid::FIRST), pages, page_weight, longest: longest.max(1), layout }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.next.is_none()
+    }
+
+    pub(super) fn weight_left(&self) -> u64 {
+        let Some(next) = self.next else { return 0 };
+        let from = |page: u32| u64::from(self.pages.saturating_sub(page)) * self.page_weight;
+        match &self.layout {
+            Layout::Even => from(next.page),
+            Layout::Surveyed { stretches, pages_done } => weight_of(stretches) + from(*pages_done),
+        }
+    }
+
+    /// The pages to survey before a range of `weight` can be cut, if any.
+    pub(super) fn unsurveyed(&self, weight: u64) -> Option<Range<u32>> {
+        let Layout::Surveyed { stretches, pages_done } = &self.layout else { return None };
+        (*pages_done < self.pages && weight_of(stretches) <= weight)
+            .then(|| *pages_done..pages_done.saturating_add(SURVEY_PAGES).min(self.pages))
+    }
+
+    pub(super) fn add_survey(&mut self, pages: Range<u32>, found: Vec<Stretch>) {
+        if let Layout::Surveyed { stretches, pages_done } = &mut self.layout {
+            stretches.extend(found);
+            *pages_done = pages.end;
+        }
+    }
+
+    /// The next range, of about `weight`.
+    pub(super) fn cut(&mut self, weight: u64) -> Option<RowRange> {
+        let start = self.next?;
+        let limit = start.page.saturating_add(self.longest);
+        let left = self.weight_left();
+        // A small tail joins the range before it.
+        let (end, weight) = if left <= weight.saturating_add(weight / 4) && limit >= self.pages {
+            (None, left)
+        } else {
+            let (end, weight) = self.advance(start, weight, Tid::page_start(limit));
+            (Some(end).filter(|end| end.page < self.pages), weight)
+        };
+        self.next = end;
+        Some(RowRange { start: Some(start).filter(|&start| start != Tid::FIRST), end, weight })
+    }
+
+    /// Finds an end after `start` and not after `limit`, and the weight up to it.
+    fn advance(&mut self, start: Tid, wanted: u64, limit: Tid) -> (Tid, u64) {
+        let Layout::Surveyed { stretches, .. } = &mut self.layout else {
+            let pages = (wanted / self.page_weight).clamp(1, u64::from(self.longest));
+            let end = start.page.saturating_add(pages as u32);
+            return (Tid::page_start(end), pages * self.page_weight);
+        };
+        let (mut end, mut weight) = (limit, 0);
+        while weight < wanted
+            && let Some(&stretch) = stretches.front().filter(|stretch| stretch.last < limit)
+        {
+            stretches.pop_front();
+            end = Tid { item: stretch.last.item.saturating_add(1), ..stretch.last };
+            weight += stretch.weight;
+        }
+        (end, weight)
+    }
+}
+
+fn weight_of(stretches: &VecDeque<Stretch>) -> u64 {
+    stretches.iter().map(|stretch| stretch.weight).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Cuts a table whose pages hold rows of these weights.
+    fn cut_all(rows: &[Vec<u64>], layout: Layout, longest: u32, wanted: u64) -> Vec<RowRange> {
+        let weight = rows.iter().flatten().sum();
+        let mut ranges = Ranges::new(rows.len() as u32, weight, longest, layout);
+        let survey = |page: u32| {
+            let stretch = move |(item, &weight)| Stretch { last: Tid { page, item }, weight };
+            (1..).zip(&rows[page as usize]).map(stretch)
+        };
+        std::iter::from_fn(|| {
+            while let Some(pages) = ranges.unsurveyed(wanted) {
+                ranges.add_survey(pages.clone(), pages.flat_map(survey).collect());
+            }
+            ranges.cut(wanted)
+        })
+        .collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn ranges_tile_the_table_within_the_page_limit(
+            rows in prop::collection::vec(prop::collection::vec(0..5000u64, 0..6), 0..60),
+            surveyed: bool,
+            longest in 1..80u32,
+            wanted in 1..40_000u64,
+        ) {
+            let layout = if surveyed { Layout::surveyed() } else { Layout::Even };
+            let ranges = cut_all(&rows, layout, longest, wanted);
+            prop_assert_eq!(ranges[0].start, None);
+            prop_assert_eq!(ranges[ranges.len() - 1].end, None);
+            for pair in ranges.windows(2) {
+                prop_assert!(pair[0].end.is_some() && pair[0].end == pair[1].start);
+                prop_assert!(pair[0].start < pair[0].end);
+            }
+            for range in ranges {
+                let end = range.end.map_or(rows.len() as u32, |end| end.page + u32::from(end.item > 0));
+                prop_assert!(end - range.start.map_or(0, |start| start.page) <= longest);
+            }
+        }
+    }
+
+    #[test]
+    fn a_heavy_page_is_divided() {
+        let rows = [vec![1; 50], vec![100; 50], vec![1; 50]];
+        let ranges = cut_all(&rows, Layout::surveyed(), u32::MAX, 500);
+        assert_eq!(ranges.len(), 10);
+        assert!(ranges.iter().all(|range| (500..=625).contains(&range.weight)), "{ranges:?}");
+    }
+}
