@@ -3,7 +3,7 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::net::TcpListener;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, chown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -47,10 +47,24 @@ impl Cluster {
 
     /// A new server, with these lines added to `postgresql.conf`.
     pub fn private(major: u32, settings: &[&str]) -> Self {
+        Self::create(major, settings, Self::initdb)
+    }
+
+    /// A server whose data outlives it in `dir`, where an earlier one may have left some.
+    pub fn kept(major: u32, dir: &Path, settings: &[&str]) -> Self {
         Self::create(major, settings, |cluster| {
-            let options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"];
-            cluster.server_tool("initdb").arg("--no-sync").args(options).succeeds();
+            fs::create_dir_all(dir).expect("make the data directory");
+            cluster.hand_to_server(dir);
+            symlink(dir, cluster.data_dir()).expect("link to the data directory");
+            if !dir.join("PG_VERSION").exists() {
+                cluster.initdb();
+            }
         })
+    }
+
+    fn initdb(&self) {
+        let options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"];
+        self.server_tool("initdb").arg("--no-sync").args(options).succeeds();
     }
 
     /// A new hot standby that follows this server.
@@ -135,6 +149,12 @@ impl Cluster {
         self.port
     }
 
+    /// The id of the server's main process.
+    pub fn process_id(&self) -> u32 {
+        let text = fs::read_to_string(self.data_dir().join("postmaster.pid")).unwrap_or_default();
+        text.lines().next().and_then(|id| id.parse().ok()).expect("the server is running")
+    }
+
     /// The directory of the server's Unix socket.
     pub fn socket_dir(&self) -> &Path {
         self.home.dir()
@@ -185,7 +205,7 @@ impl Drop for Cluster {
     }
 }
 
-fn free_port() -> u16 {
+pub(crate) fn free_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
     listener.local_addr().expect("read the bound port").port()
 }

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
 use crate::memo::Memo;
 
@@ -21,12 +22,28 @@ pub fn repository() -> &'static Path {
 pub fn bin_dir(major: u32) -> &'static Path {
     static FOUND: Memo<u32, PathBuf> = Memo::new();
     FOUND.get(major, || {
-        let output = Command::new(repository().join("scripts/postgres"))
-            .arg(major.to_string())
-            .stderr(Stdio::inherit())
-            .output()
-            .expect("run scripts/postgres");
-        assert!(output.status.success(), "PostgreSQL {major} could not be installed");
-        PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end())
+        let major = major.to_string();
+        printed_path(&locate("scripts/postgres", &[&major]), &format!("PostgreSQL {major}"))
     })
+}
+
+/// The S3 server's program, or `None` on a machine that has no way to install it.
+pub(crate) fn minio() -> Option<&'static Path> {
+    /// The script's status in that case.
+    const UNAVAILABLE: i32 = 3;
+    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let output = locate("scripts/minio", &[]);
+        (output.status.code() != Some(UNAVAILABLE)).then(|| printed_path(&output, "MinIO"))
+    });
+    FOUND.as_deref()
+}
+
+fn locate(script: &str, args: &[&str]) -> Output {
+    let mut command = Command::new(repository().join(script));
+    command.args(args).stderr(Stdio::inherit()).output().expect("run an installation script")
+}
+
+fn printed_path(output: &Output, what: &str) -> PathBuf {
+    assert!(output.status.success(), "{what} could not be installed");
+    PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end())
 }

@@ -16,6 +16,8 @@ mod database;
 mod diff;
 mod install;
 mod memo;
+mod proxy;
+mod s3;
 mod sample;
 mod scratch;
 
@@ -24,5 +26,7 @@ pub use command::{Command, Outcome, Running, pghaul, pghaul_binary, stock};
 pub use database::Database;
 pub use diff::{assert_same, diff};
 pub use install::{MAJORS, NEWEST, bin_dir, repository};
+pub use proxy::{Link, Proxy};
+pub use s3::{Fault, FaultyProxy, Request, S3Server};
 pub use sample::{case, case_names, corpus};
 pub use scratch::Scratch;
