@@ -1,7 +1,7 @@
 //! What the threads of one command share: where events go, and how all of them are stopped.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread::ThreadId;
 use std::time::Duration;
 use std::{fmt, panic, thread};
@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use pg::{Canceller, ConnectOptions, Connection, Connector};
 use toc::Entry;
 
+use crate::blockers::{self, Backend};
 use crate::{Activity, Error, Event, Result, TaskId};
 
 /// How long a waiting thread may take to notice that the command has stopped.
@@ -25,8 +26,16 @@ struct Shared {
     stopped: AtomicBool,
     /// The thread that holds the error which stopped the command. Other errors only follow from it.
     culprit: Mutex<Option<ThreadId>>,
-    connections: Mutex<Vec<Canceller>>,
+    connections: Mutex<Vec<Opened>>,
+    watches_locks: AtomicBool,
+    /// Counts the steps of progress.
+    steps: AtomicU64,
     next_task: AtomicU64,
+}
+
+struct Opened {
+    canceller: Canceller,
+    backend: Backend,
 }
 
 impl Context {
@@ -37,8 +46,15 @@ impl Context {
             stopped: AtomicBool::new(false),
             culprit: Mutex::default(),
             connections: Mutex::default(),
+            watches_locks: AtomicBool::new(false),
+            steps: AtomicU64::new(0),
             next_task: AtomicU64::new(0),
         }))
+    }
+
+    /// Asks for [`Event::Blocked`], which costs one more connection while the command stands still.
+    pub fn watch_locks(&self) {
+        self.0.watches_locks.store(true, Ordering::Relaxed);
     }
 
     /// Stops the command and its queries. It cleans up, and fails with [`Error::Cancelled`].
@@ -51,7 +67,7 @@ impl Context {
         let first = !self.0.stopped.swap(true, Ordering::SeqCst);
         // The lock is held throughout, so that no caller returns, and lets the process end, while
         // another is still cancelling queries.
-        self.0.connections.lock().drain(..).for_each(|connection| connection.abort());
+        self.0.connections.lock().drain(..).for_each(|opened| opened.canceller.abort());
         first
     }
 
@@ -116,6 +132,14 @@ impl Context {
 
     /// Runs a whole command, so that a cancelled one says so, and not that its connection broke.
     pub(crate) fn command<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (_running, done) = mpsc::channel();
+        if self.0.watches_locks.load(Ordering::Relaxed) {
+            // It is not joined, so that a server that does not answer it cannot hold the command up.
+            let context = self.clone();
+            thread::Builder::new()
+                .spawn(move || blockers::watch(&context, done))
+                .map_err(Error::Thread)?;
+        }
         run().map_err(|error| match self.check() {
             Err(cancelled) if !self.holds_cause() => cancelled,
             _ => error,
@@ -134,12 +158,27 @@ impl Context {
         let connection = connector.connect()?;
         let mut connections = self.0.connections.lock();
         self.check()?;
-        connections.retain(|connection| !connection.is_spent());
-        connections.push(connection.canceller());
+        connections.retain(|opened| !opened.canceller.is_spent());
+        let backend = Backend::of(&connection, connector);
+        connections.push(Opened { canceller: connection.canceller(), backend });
         Ok(connection)
     }
 
+    /// The backend of each open connection.
+    pub(crate) fn backends(&self) -> Vec<Backend> {
+        let connections = self.0.connections.lock();
+        let open = connections.iter().filter(|opened| !opened.canceller.is_spent());
+        open.map(|opened| opened.backend.clone()).collect()
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.0.steps.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn emit(&self, event: Event<'_>) {
+        if matches!(event, Event::Advanced { .. }) {
+            self.0.steps.fetch_add(1, Ordering::Relaxed);
+        }
         (self.0.observer)(event);
     }
 

@@ -3,6 +3,7 @@
 //! Each command is one function that takes checked settings and a [`Context`]. The engine knows
 //! nothing of arguments or terminals, and prints nothing: it reports [`Event`]s.
 
+mod blockers;
 mod context;
 mod dump;
 mod error;

@@ -114,7 +114,7 @@ impl Connection {
     }
 
     /// The settings that lead to this very server.
-    pub(crate) fn address(&self) -> [(&'static CStr, &[u8]); 3] {
+    pub fn address(&self) -> [(&'static CStr, &[u8]); 3] {
         [
             (c"host", self.text(pq_sys::PQhost)),
             (c"hostaddr", self.text(pq_sys::PQhostaddr)),
