@@ -52,6 +52,12 @@ impl<'c> Database<'c> {
         format!("postgresql://postgres@127.0.0.1:{}/{}", self.cluster.port(), self.name)
     }
 
+    /// A connection that stays open, to hold a transaction or a lock while a program runs.
+    pub fn session(&self) -> pg::Connection {
+        let options = pg::ConnectOptions { dbname: Some(self.url().into()), ..Default::default() };
+        pg::Connector::new(options, std::sync::Arc::new(|_| ())).connect().expect("a connection")
+    }
+
     /// A new, empty database on the same server, with the same encoding and locale.
     pub fn empty_twin(&self) -> Database<'c> {
         self.empty_twin_on(self.cluster)
