@@ -1,3 +1,5 @@
-//! The `pghaul` command.
+//! The `pghaul` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    pghaul::run(std::env::args_os())
+}

@@ -1,0 +1,70 @@
+//! `pghaul dump`, which stands in for `pg_dump`.
+
+use engine::DumpSettings;
+
+use super::{Command, Verdict};
+use crate::failure::{Failure, Result};
+use crate::invocation::Invocation;
+use crate::options::flags::*;
+use crate::options::{Completion, Group};
+use crate::settings::{self, Layout};
+
+pub(super) const DUMP: Command = Command {
+    name: "dump",
+    stock_name: Some("pg_dump"),
+    summary: "Write a database to a script or an archive",
+    usage: "[OPTION]... [DBNAME]",
+    operand: Completion::Nothing,
+    groups: &[
+        Group {
+            title: "Output",
+            flags: &[FILE, FORMAT, COMPRESS, TOC, TARGET_VERSION, NO_SYNC, SYNC_METHOD],
+        },
+        READING,
+        Group { title: READING.title, flags: &[SNAPSHOT, SERIALIZABLE_DEFERRABLE, ENABLE_ROW_SECURITY] },
+        SELECTING_OBJECTS,
+        SELECTING_PARTS,
+        SELECTING_PARTS_TO_READ,
+        Group { title: SELECTING_PARTS.title, flags: &[SECTION] },
+        WRITING_SQL,
+        IN_THE_TARGET,
+        Group { title: IN_THE_TARGET.title, flags: &[CREATE] },
+        CONNECTING,
+        Group { title: CONNECTING.title, flags: &[NO_RECONNECT] },
+        MESSAGES,
+    ],
+    filters: settings::DATABASE_FILTERS,
+    notes: "Every format is written in parallel, to a file or a pipe, and PATH may be \
+        s3://BUCKET/KEY. Patterns are those of psql's \\d, and may be repeated. With no DBNAME, \
+        PGDATABASE names the database.",
+    examples: &["-Fd -j8 -f shop.dir shop", "-Fc -Z zstd shop > shop.dump", "-t 'sales.*' -s shop"],
+    run,
+};
+
+fn run(call: &Invocation) -> Result<Verdict> {
+    let arguments = &call.arguments;
+    let dbname = match arguments.get(&DBNAME) {
+        Some(dbname) => arguments.operands(0).map(|_| Some(dbname))?,
+        None => arguments.operand()?,
+    };
+    let settings = dump_settings(call, dbname)?;
+    engine::dump(&settings, &call.context_writing_to(&settings.output.location)?)?;
+    Ok(Verdict::Success)
+}
+
+/// How to dump one database, for `dump` and `dumpall`.
+pub(super) fn dump_settings(call: &Invocation, dbname: Option<&std::ffi::OsStr>) -> Result<DumpSettings> {
+    let arguments = &call.arguments;
+    let settings = DumpSettings {
+        connect: settings::connection(call, dbname),
+        resources: settings::resources(call)?,
+        read: settings::reading(arguments)?,
+        script: settings::script(arguments)?,
+        output: settings::output(call, Layout::Plain)?,
+        target: settings::target_version(arguments)?,
+    };
+    if settings.output.format.is_some() && arguments.has(&RESTRICT_KEY) {
+        return Err(Failure::new("option --restrict-key can only be used with --format=plain"));
+    }
+    Ok(settings)
+}

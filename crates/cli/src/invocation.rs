@@ -1,0 +1,138 @@
+//! One run of one command: from its words to its exit status.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::{self, ExitCode};
+use std::sync::Arc;
+
+use engine::Context;
+
+use crate::commands::{Command, Verdict};
+use crate::failure::{Failure, Result};
+use crate::options::flags::{HELP, PROGRESS, VERBOSE, VERSION};
+use crate::options::{self, Arguments};
+use crate::progress::{Reporter, Verbosity, When};
+use crate::terminal::{Level, Message, print, signals, tell};
+use crate::{manual, settings};
+
+/// Who the program is, which decides its name in messages and its defaults.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Persona {
+    Own,
+    /// Called through a link with this name.
+    Stock(&'static str),
+}
+
+impl Persona {
+    pub(crate) fn program(self) -> &'static str {
+        match self {
+            Self::Own => "pghaul",
+            Self::Stock(name) => name,
+        }
+    }
+
+    /// What the user types to run `command`.
+    pub(crate) fn calling(self, command: &Command) -> String {
+        match self {
+            Self::Own => format!("pghaul {}", command.name),
+            Self::Stock(name) => name.to_owned(),
+        }
+    }
+
+    /// The answer to `--version`. Scripts take the third word of stock's for the release.
+    pub(crate) fn version(self) -> String {
+        match self {
+            Self::Own => format!("pghaul {}\n", env!("CARGO_PKG_VERSION")),
+            Self::Stock(name) => format!("{name} (PostgreSQL) {}\n", archive::Header::PROGRAM_VERSION),
+        }
+    }
+}
+
+/// What a command is given to work with.
+pub(crate) struct Invocation {
+    pub(crate) persona: Persona,
+    pub(crate) arguments: Arguments,
+    pub(crate) reporter: Arc<Reporter>,
+}
+
+impl Invocation {
+    pub(crate) fn run(command: &Command, persona: Persona, words: Vec<OsString>) -> ExitCode {
+        let explain =
+            |failure: Failure| Message::error(&failure.pointing_to_help(&persona.calling(command)));
+        let mut invocation = match Self::new(command, persona, words) {
+            Ok(invocation) => invocation,
+            Err(failure) => {
+                tell(&explain(failure).lines(persona.program()));
+                return ExitCode::FAILURE;
+            }
+        };
+        let outcome = invocation.carry_out(command);
+        let succeeded = matches!(outcome, Ok(Verdict::Success));
+        if let Err(failure) = outcome {
+            invocation.reporter.say(&explain(failure));
+        }
+        invocation.reporter.end(succeeded);
+        if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+
+    fn new(command: &Command, persona: Persona, words: Vec<OsString>) -> Result<Self> {
+        let arguments = options::parse(&command.flags().collect::<Vec<_>>(), words)?;
+        let when = arguments.parsed(&PROGRESS, When::from_name)?.unwrap_or(match persona {
+            Persona::Own => When::Auto,
+            Persona::Stock(_) => When::Never,
+        });
+        let verbosity = match (arguments.has(&VERBOSE), command.name) {
+            (false, _) => Verbosity::Quiet,
+            (true, "dump" | "dumpall") => Verbosity::AsDump,
+            (true, _) => Verbosity::AsRestore,
+        };
+        let reporter = Arc::new(Reporter::new(persona.program(), verbosity, when));
+        Ok(Self { persona, arguments, reporter })
+    }
+
+    fn carry_out(&mut self, command: &Command) -> Result<Verdict> {
+        if self.arguments.has(&HELP) {
+            print(&manual::help::command(command, self.persona))?;
+        } else if self.arguments.has(&VERSION) {
+            print(&self.persona.version())?;
+        } else {
+            settings::apply_filters(&mut self.arguments, command.filters)?;
+            return (command.run)(self);
+        }
+        Ok(Verdict::Success)
+    }
+
+    pub(crate) fn warn(&self, text: &str) {
+        self.reporter.say(&Message::new(Level::Warning, text));
+    }
+
+    /// A context for the engine that reports its events, and that signals cancel.
+    pub(crate) fn context(&self) -> Result<Context> {
+        let reporter = Arc::clone(&self.reporter);
+        let context = Context::new(move |event| reporter.observe(event));
+        let (cancelled, reporter) = (context.clone(), Arc::clone(&self.reporter));
+        let give_up = move || {
+            reporter.say(&Message::error(&engine::Error::Cancelled.into()));
+            reporter.end(false);
+            process::exit(1)
+        };
+        signals::watch(move || cancelled.cancel(), give_up)
+            .map_err(|error| Failure::system("watch for signals", &error))?;
+        Ok(context)
+    }
+
+    /// A [`Self::context`] that shows progress too.
+    pub(crate) fn context_with_progress(&self) -> Result<Context> {
+        self.reporter.begin();
+        self.context()
+    }
+
+    /// The context for a command that writes to `output`. Progress would garble a script that goes
+    /// to the terminal.
+    pub(crate) fn context_writing_to(&self, output: &archive::Location) -> Result<Context> {
+        match output {
+            archive::Location::Standard if io::stdout().is_terminal() => self.context(),
+            _ => self.context_with_progress(),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+# fish completion for pghaul
+complete -c pghaul -f
+@COMMANDS@
+@OPTIONS@

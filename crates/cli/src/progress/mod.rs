@@ -1,0 +1,175 @@
+//! All that a running command says on standard error: its messages, and how far it has come.
+
+mod bar;
+mod json;
+mod tally;
+mod text;
+mod verbose;
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, mem, thread};
+
+use engine::Event;
+use parking_lot::Mutex;
+use toc::Entry;
+
+use self::bar::Bar;
+use self::tally::Tally;
+pub(crate) use self::verbose::Verbosity;
+use crate::failure::Failure;
+use crate::terminal::{Level, Message, tell};
+
+/// The value of `--progress`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum When {
+    Auto,
+    Always,
+    Never,
+    Json,
+}
+
+impl When {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "auto" => Some(Self::Auto),
+            "always" => Some(Self::Always),
+            "never" => Some(Self::Never),
+            "json" => Some(Self::Json),
+            _ => None,
+        }
+    }
+}
+
+enum Display {
+    Nothing,
+    Bar(Bar),
+    /// A line now and then, for a log.
+    Lines,
+    Json,
+}
+
+impl Display {
+    fn new(when: When) -> Self {
+        let can_redraw = io::stderr().is_terminal() && env::var("TERM").is_ok_and(|t| t != "dumb");
+        match when {
+            When::Auto | When::Always if can_redraw => Self::Bar(Bar::new()),
+            When::Auto | When::Never => Self::Nothing,
+            When::Always => Self::Lines,
+            When::Json => Self::Json,
+        }
+    }
+
+    fn interval(&self) -> Option<Duration> {
+        match self {
+            Self::Nothing => None,
+            Self::Bar(_) => Some(Duration::from_millis(200)),
+            Self::Lines => Some(Duration::from_secs(5)),
+            Self::Json => Some(Duration::from_secs(1)),
+        }
+    }
+}
+
+/// Shows the events of one command. Any thread may call it.
+pub(crate) struct Reporter {
+    program: &'static str,
+    verbosity: Verbosity,
+    display: Display,
+    tally: Mutex<Tally>,
+    /// Whether progress is on. Held while it is shown, so that none is shown after the end.
+    is_on: Mutex<bool>,
+}
+
+impl Reporter {
+    pub(crate) fn new(program: &'static str, verbosity: Verbosity, when: When) -> Self {
+        let (display, tally) = (Display::new(when), Mutex::new(Tally::new()));
+        Self { program, verbosity, display, tally, is_on: Mutex::new(false) }
+    }
+
+    /// Turns progress on. Until then there are only messages.
+    pub(crate) fn begin(self: &Arc<Self>) {
+        *self.is_on.lock() = true;
+        if let Some(interval) = self.display.interval() {
+            let reporter = Arc::clone(self);
+            // Without this thread the command still works, and shows less.
+            let _ = thread::Builder::new().spawn(move || reporter.show_every(interval));
+        }
+    }
+
+    fn show_every(&self, interval: Duration) {
+        loop {
+            thread::sleep(interval);
+            let is_on = self.is_on.lock();
+            if !*is_on {
+                return;
+            }
+            // A copy, so that a slow terminal does not hold up the workers.
+            let tally = self.tally.lock().clone();
+            match &self.display {
+                Display::Nothing => {}
+                Display::Bar(bar) => bar.draw(&tally),
+                Display::Lines => {
+                    let lines = [vec![text::figures(&tally).join(", ")], text::details(&tally)];
+                    self.say(&Message::new(Level::Info, &lines.concat().join("\n")));
+                }
+                Display::Json => tell(&json::line("progress", &tally, json::progress(&tally))),
+            }
+        }
+    }
+
+    pub(crate) fn observe(&self, event: Event<'_>) {
+        if let Some(line) = self.verbosity.line(&event) {
+            self.say(&Message::new(Level::Info, &line));
+        }
+        match event {
+            Event::Warning(warning) => self.say(&Message::warning(warning)),
+            Event::Error(error) => self.say(&Message::error(&Failure::from(error))),
+            _ if matches!(self.display, Display::Nothing) => {}
+            _ => {
+                let mut tally = self.tally.lock();
+                tally.record(&event);
+                if let (Display::Json, Event::Phase(_)) = (&self.display, event) {
+                    tell(&json::line("phase", &tally, json::phase(&tally)));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn say(&self, message: &Message) {
+        match self.display {
+            Display::Json => tell(&json::line("message", &self.tally.lock(), message.json())),
+            _ => self.suspend(|| tell(&message.lines(self.program))),
+        }
+    }
+
+    /// Keeps progress out of the way while `use_terminal` runs.
+    pub(crate) fn suspend<T>(&self, use_terminal: impl FnOnce() -> T) -> T {
+        match &self.display {
+            Display::Bar(bar) => bar.suspend(use_terminal),
+            _ => use_terminal(),
+        }
+    }
+
+    /// Ends the progress, with a summary if all went well.
+    pub(crate) fn end(&self, succeeded: bool) {
+        let was_on = mem::take(&mut *self.is_on.lock());
+        let tally = self.tally.lock().clone();
+        if let (Display::Bar(bar), true) = (&self.display, was_on) {
+            bar.clear();
+        }
+        match self.display {
+            Display::Json => tell(&json::line("end", &tally, json::end(&tally, succeeded))),
+            Display::Bar(_) | Display::Lines if was_on && succeeded => {
+                self.say(&Message::new(Level::Info, &text::summary(&tally)));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// An entry's schema and name, on one line.
+fn name_of(entry: &Entry<'_>) -> String {
+    let parts: Vec<_> = entry.schema.into_iter().chain([entry.tag]).collect();
+    toc::shown(&parts.join(&b'.'))
+}
