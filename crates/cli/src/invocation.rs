@@ -43,7 +43,9 @@ impl Persona {
     pub(crate) fn version(self) -> String {
         match self {
             Self::Own => format!("pghaul {}\n", env!("CARGO_PKG_VERSION")),
-            Self::Stock(name) => format!("{name} (PostgreSQL) {}\n", archive::Header::PROGRAM_VERSION),
+            Self::Stock(name) => {
+                format!("{name} (PostgreSQL) {}\n", archive::Header::PROGRAM_VERSION)
+            }
         }
     }
 }
@@ -123,8 +125,11 @@ impl Invocation {
 
     /// A [`Self::context`] that shows progress too.
     pub(crate) fn context_with_progress(&self) -> Result<Context> {
-        self.reporter.begin();
-        self.context()
+        let context = self.context()?;
+        if self.reporter.begin() {
+            context.watch_locks();
+        }
+        Ok(context)
     }
 
     /// The context for a command that writes to `output`. Progress would garble a script that goes

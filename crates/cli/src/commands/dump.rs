@@ -21,7 +21,10 @@ pub(super) const DUMP: Command = Command {
             flags: &[FILE, FORMAT, COMPRESS, TOC, TARGET_VERSION, NO_SYNC, SYNC_METHOD],
         },
         READING,
-        Group { title: READING.title, flags: &[SNAPSHOT, SERIALIZABLE_DEFERRABLE, ENABLE_ROW_SECURITY] },
+        Group {
+            title: READING.title,
+            flags: &[SNAPSHOT, SERIALIZABLE_DEFERRABLE, ENABLE_ROW_SECURITY],
+        },
         SELECTING_OBJECTS,
         SELECTING_PARTS,
         SELECTING_PARTS_TO_READ,
@@ -53,7 +56,10 @@ fn run(call: &Invocation) -> Result<Verdict> {
 }
 
 /// How to dump one database, for `dump` and `dumpall`.
-pub(super) fn dump_settings(call: &Invocation, dbname: Option<&std::ffi::OsStr>) -> Result<DumpSettings> {
+pub(super) fn dump_settings(
+    call: &Invocation,
+    dbname: Option<&std::ffi::OsStr>,
+) -> Result<DumpSettings> {
     let arguments = &call.arguments;
     let settings = DumpSettings {
         connect: settings::connection(call, dbname),

@@ -10,8 +10,7 @@ use crate::options::{Completion, Flag, Group};
 use crate::settings::FilterRule;
 
 /// In the order of the help.
-pub(crate) const COMMANDS: &[&Command] =
-    &[&dump::DUMP, &about::COMPLETIONS, &about::MAN];
+pub(crate) const COMMANDS: &[&Command] = &[&dump::DUMP, &about::COMPLETIONS, &about::MAN];
 
 /// All that the parser and the manual know of a command.
 pub(crate) struct Command {

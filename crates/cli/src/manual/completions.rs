@@ -47,7 +47,8 @@ fn bash_case(command: &Command) -> String {
     let longs = command.flags().flat_map(Flag::long_names).map(|name| format!("--{name}"));
     let longs = quoted(&longs.collect::<Vec<_>>().join(" "));
     let operand = offer(command.operand);
-    text += &format!("        *) if [[ $word == -* ]]; then words={longs}; else {operand}; fi ;;\n");
+    text +=
+        &format!("        *) if [[ $word == -* ]]; then words={longs}; else {operand}; fi ;;\n");
     text + "        esac\n        ;;\n"
 }
 

@@ -119,8 +119,9 @@ pub(crate) const STATISTICS_ONLY: Flag = flag("statistics-only", "only the plann
 pub(crate) const STATISTICS: Flag = flag("statistics", "add the planner's statistics");
 pub(crate) const SEQUENCE_DATA: Flag =
     flag("sequence-data", "keep sequence values even without other data");
-pub(crate) const SECTION: Flag = flag("section", "only pre-data, data or post-data; may be repeated")
-    .words("NAME", &["pre-data", "data", "post-data"]);
+pub(crate) const SECTION: Flag =
+    flag("section", "only pre-data, data or post-data; may be repeated")
+        .words("NAME", &["pre-data", "data", "post-data"]);
 pub(crate) const NO_DATA: Flag = flag("no-data", "leave out the data");
 pub(crate) const NO_SCHEMA: Flag = flag("no-schema", "leave out the definitions");
 pub(crate) const NO_STATISTICS: Flag = flag("no-statistics", "leave out the planner's statistics");

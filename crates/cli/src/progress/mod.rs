@@ -87,14 +87,12 @@ impl Reporter {
         Self { program, verbosity, display, tally, is_on: Mutex::new(false) }
     }
 
-    /// Turns progress on. Until then there are only messages.
-    pub(crate) fn begin(self: &Arc<Self>) {
+    /// Turns progress on. Until then there are only messages. Returns whether any will be shown.
+    pub(crate) fn begin(self: &Arc<Self>) -> bool {
+        let Some(interval) = self.display.interval() else { return false };
         *self.is_on.lock() = true;
-        if let Some(interval) = self.display.interval() {
-            let reporter = Arc::clone(self);
-            // Without this thread the command still works, and shows less.
-            let _ = thread::Builder::new().spawn(move || reporter.show_every(interval));
-        }
+        let reporter = Arc::clone(self);
+        thread::Builder::new().spawn(move || reporter.show_every(interval)).is_ok()
     }
 
     fn show_every(&self, interval: Duration) {

@@ -73,7 +73,8 @@ fn unsuited(method: Method, why: &str) -> String {
 }
 
 fn integer(keyword: &str, value: Option<&str>) -> Result<i32, String> {
-    let value = value.ok_or_else(|| format!("compression option \"{keyword}\" requires a value"))?;
+    let value =
+        value.ok_or_else(|| format!("compression option \"{keyword}\" requires a value"))?;
     value
         .parse()
         .map_err(|_| format!("value for compression option \"{keyword}\" must be an integer"))

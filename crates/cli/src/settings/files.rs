@@ -17,7 +17,10 @@ const SIZE_LIMIT: u64 = 1 << 30;
 pub(crate) type FilterRule = (Action, &'static str, Flag);
 
 /// Adds the rules of all `--filter` files to `arguments`, as the options that they stand for.
-pub(crate) fn apply_filters(arguments: &mut Arguments, allowed: &'static [FilterRule]) -> Result<()> {
+pub(crate) fn apply_filters(
+    arguments: &mut Arguments,
+    allowed: &'static [FilterRule],
+) -> Result<()> {
     let paths: Vec<OsString> = arguments.all(&FILTER).map(OsStr::to_owned).collect();
     for path in paths {
         let (text, source) = if path == "-" {

@@ -18,7 +18,10 @@ pub(crate) fn resources(call: &Invocation) -> Result<Resources> {
     let arguments = &call.arguments;
     let jobs = match (arguments.text(&JOBS).as_deref(), call.persona) {
         (Some("auto"), _) | (None, Persona::Own) => Jobs::Auto,
-        _ => arguments.integer(&JOBS, POSITIVE)?.and_then(NonZeroUsize::new).map_or(Jobs::ONE, Jobs::Exactly),
+        _ => arguments
+            .integer(&JOBS, POSITIVE)?
+            .and_then(NonZeroUsize::new)
+            .map_or(Jobs::ONE, Jobs::Exactly),
     };
     match arguments.parsed(&MAX_MEMORY, size)?.unwrap_or(Resources::default().max_memory) {
         ..LEAST_MEMORY => Err(Failure::new(format!("{MAX_MEMORY} must be at least 1MB"))
