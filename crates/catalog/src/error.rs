@@ -59,9 +59,6 @@ pub enum Error {
     /// One catalog row refers to another that is not there.
     #[error("{0} with OID {1} does not exist")]
     MissingObject(&'static str, Oid),
-    /// A sequence's value could not be read.
-    #[error("failed to get data for sequence \"{0}\"")]
-    SequenceUnreadable(String),
     /// An access control list could not be turned into commands.
     #[error("cannot dump the privileges of {object}: {source}")]
     Acl {
@@ -90,9 +87,6 @@ impl Error {
             Error::MissingValue { .. } => {
                 Some("The object may have been dropped while the dump was running.".into())
             }
-            Error::SequenceUnreadable(_) => Some(
-                "The user may lack the SELECT privilege on it, or it may have been dropped.".into(),
-            ),
             Error::Query(error) => error.detail(),
             _ => None,
         }

@@ -136,6 +136,15 @@ impl<'a> Output<'a> {
         self.written.catalog.warnings.push(warning.into());
     }
 
+    /// The nodes that the node itself depends on, whether or not they have entries.
+    pub(crate) fn direct_dependencies(&self) -> Vec<DumpId> {
+        let dependencies = self.node.dependencies.iter();
+        dependencies
+            .filter(|&&id| self.db[id].section != Section::None)
+            .map(|id| id.entry())
+            .collect()
+    }
+
     /// The entries that the node depends on, looking through nodes that have none.
     pub(crate) fn dependencies(&mut self) -> Vec<DumpId> {
         let mut found = Vec::new();

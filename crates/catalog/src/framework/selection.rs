@@ -1,7 +1,7 @@
 //! Finds the objects that the user's patterns match.
 
 use foldhash::HashSet;
-use toc::{Oid, Sql};
+use toc::Oid;
 
 use super::session::Session;
 use super::{Field, Parts};

@@ -1,5 +1,6 @@
 //! The kinds of object, one a file.
 
+pub(crate) use self::relation::is_materialized_view;
 use crate::error::Result;
 use crate::framework::Reader;
 
@@ -16,11 +17,17 @@ macro_rules! kinds {
 // decides at which node a dependency loop is broken, so it follows pg_dump's.
 kinds! {
     schema,
-}
-
-pub(crate) fn is_materialized_view(
-    _: &crate::framework::Database,
-    _: crate::framework::Id,
-) -> bool {
-    false
+    relation,
+    implicit_type,
+    contents,
+    column,
+    column_default,
+    check,
+    index,
+    extended_statistics,
+    foreign_key,
+    trigger,
+    rule,
+    policy,
+    planner_statistics,
 }

@@ -1,0 +1,158 @@
+//! The entries for the rows of tables, and what the caller needs in order to read those rows.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::framework::prelude::*;
+use crate::objects::column::{Generated, Identity};
+use crate::objects::relation::{Persistence, Relation, RelationKind};
+use crate::{Data, DataColumn, Storage, TableData, TableName};
+
+row! {
+    /// The functions see the table as it is now, and the catalog as it was at the snapshot.
+    struct Extent from "\
+        pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+        WHERE c.oid = ANY ($oids) ORDER BY c.oid" {
+        oid: Oid = "c.oid",
+        is_unchanged: bool = "c.relkind = 'f' OR coalesce(\
+            c.relfilenode IN (0, pg_relation_filenode(c.oid)) \
+            AND c.oid = to_regclass(format('%I.%I', n.nspname, c.relname)), false)",
+        heap_bytes: u64 = "coalesce(pg_relation_size(c.oid), 0)",
+        toast_bytes: u64 = "coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0)",
+    }
+}
+
+row! {
+    /// An enum's hash comes from its OIDs, so after a restore a row can belong in another partition.
+    struct HashedOnEnum from "\
+        pg_partitioned_table p WHERE (\
+            SELECT c.oid FROM pg_opclass c JOIN pg_am am ON am.oid = c.opcmethod \
+            WHERE c.opcname = 'enum_ops' AND am.amname = 'hash' AND c.oid < 16384\
+        ) = ANY (p.partclass)" {
+        table: Oid = "p.partrelid",
+    }
+}
+
+row! {
+    struct Reference from "pg_constraint WHERE contype = 'f' AND conparentid = 0 \
+                           ORDER BY conrelid, conname" {
+        table: Oid = "conrelid",
+        referenced: Oid = "confrelid",
+    }
+}
+
+struct Rows {
+    table: Id,
+    root: Option<Id>,
+    filter: Option<Text>,
+    extent: Extent,
+}
+
+/// Adds the nodes for `tables`, which are locked by now.
+pub(super) fn read(reader: &mut Reader<'_>, tables: &[Id], mut filters: HashMap<Oid, Option<Text>>) -> Result<()> {
+    if tables.is_empty() {
+        return Ok(());
+    }
+    let hashed: HashSet<Oid> = reader.rows::<HashedOnEnum>()?.iter().map(|row| row.table).collect();
+    let oids: Vec<Oid> = tables.iter().map(|&id| reader.db[id].object.oid).collect();
+    let has_configuration = !filters.is_empty();
+    for extent in reader.rows_of::<Extent>(&oids)? {
+        let db = &mut reader.db;
+        let table = db.find_relation(extent.oid)?;
+        if !extent.is_unchanged {
+            return Err(Error::TableRewritten(shown(&db.qualified(table))));
+        }
+        let ancestors = partition_ancestors(db, table);
+        let via_root = db.options.load_via_partition_root
+            || ancestors.iter().any(|&ancestor| hashed.contains(&db[ancestor].object.oid));
+        let root = ancestors.last().copied().filter(|_| via_root);
+        let filter = filters.remove(&extent.oid).flatten();
+        db.relation_mut(table)?.is_needed = true;
+        super::add(db, table, Rank::TableData, Rows { table, root, filter, extent })?;
+    }
+    if has_configuration || !reader.db.options.content.schema {
+        follow_foreign_keys(reader)?;
+    }
+    Ok(())
+}
+
+/// A partition's parent, that one's parent, and so on up to the root.
+fn partition_ancestors(db: &Database, table: Id) -> Vec<Id> {
+    let parent = |&id: &Id| {
+        db.get::<Relation>(id).filter(|r| r.class.is_partition)?.parents.first().copied()
+    };
+    std::iter::successors(parent(&table), parent).collect()
+}
+
+/// Where a foreign key is there before the rows, the rows that it refers to must come first.
+///
+/// That is so in a dump without the schema, and for the keys that an extension creates.
+fn follow_foreign_keys(reader: &mut Reader<'_>) -> Result<()> {
+    for Reference { table, referenced } in reader.rows()? {
+        let db = &mut reader.db;
+        let (table, referenced) = (db.find_relation(table)?, db.find_relation(referenced)?);
+        let is_enforced = db[referenced].extension.is_some()
+            || (!db.options.content.schema && db[table].is_defined());
+        if let (true, Some(rows), Some(first)) = (is_enforced, db.relation(table)?.data, db.relation(referenced)?.data) {
+            db.depend(rows, first);
+        }
+    }
+    Ok(())
+}
+
+impl Rows {
+    fn describe(&self, db: &Database, relation: &Relation) -> TableData {
+        let name = |id: Id| TableName {
+            schema: db.schema_name(id).unwrap_or_default().into(),
+            name: db[id].name.clone(),
+        };
+        let class = &relation.class;
+        let columns = || relation.live_columns().map(|column| &column.attribute);
+        TableData {
+            oid: class.oid,
+            table: name(self.table),
+            root: self.root.map(name),
+            columns: columns()
+                .map(|c| DataColumn { name: c.name.clone(), generated: c.generated != Generated::No })
+                .collect(),
+            overrides_identity: relation.columns.iter().any(|c| c.attribute.identity == Identity::Always),
+            filter: self.filter.as_deref().map(Vec::from),
+            storage: match (class.kind, class.access_method.as_deref()) {
+                (RelationKind::Foreign, _) => Storage::Foreign,
+                (_, Some(b"heap")) => Storage::Heap,
+                _ => Storage::Other,
+            },
+            unlogged: class.persistence == Persistence::Unlogged,
+            row_security: class.row_security,
+            heap_bytes: self.extent.heap_bytes,
+            toast_bytes: self.extent.toast_bytes,
+            binary_safe: columns().all(|column| column.is_binary_safe),
+        }
+    }
+}
+
+impl Object for Rows {
+    fn write(&self, out: &mut Output<'_>) -> Result<()> {
+        let db = out.db;
+        let data = self.describe(db, db.relation(self.table)?);
+        let target = db.qualified(self.root.unwrap_or(self.table));
+        let note = self.root.map(|_| {
+            let one_line = target.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte });
+            b"-- load via partition root ".iter().copied().chain(one_line).collect::<Vec<u8>>()
+        });
+        let mut copy = out.sql();
+        copy.raw("COPY ").text(&target).raw(" ");
+        let mut columns = data.columns.iter().filter(|column| !column.generated).peekable();
+        if columns.peek().is_some() {
+            copy.raw("(").list(", ", columns, |sql, column| sql.ident(&column.name)).raw(")");
+        }
+        copy.raw(" FROM stdin;\n");
+        let dependencies = out.direct_dependencies();
+        let entry = Entry {
+            definition: note.as_deref(),
+            copy: Some(&*copy).filter(|_| !db.options.inserts),
+            dependencies: &dependencies,
+            ..out.entry(Kind::TableData)
+        };
+        out.push_data(entry, Data::Table(Box::new(data)))
+    }
+}
