@@ -10,7 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The operating system or the object store refused.
+    /// The operating system refused.
     #[error("could not {action} \"{name}\": {}", describe(cause))]
     Io {
         /// What was tried, such as `open input file`.
@@ -20,6 +20,21 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// An object store refused, or could not be reached.
+    #[error("could not {action} \"{name}\": {}", describe(cause))]
+    Store {
+        /// What was tried.
+        action: &'static str,
+        /// The object's address.
+        name: String,
+        /// What went wrong.
+        cause: io::Error,
+        /// What to do about it.
+        hint: Option<&'static str>,
+    },
+    /// The object at this address needs more parts than S3 allows.
+    #[error("could not write to output file \"{0}\": it needs more than 10000 parts")]
+    TooManyParts(String),
     /// The temporary file that a pipe or a tar member passes through failed.
     #[error("could not use a temporary file: {}", describe(.0))]
     Spool(io::Error),
@@ -117,6 +132,8 @@ impl Error {
             Error::Io { cause, .. } if cause.kind() == io::ErrorKind::DirectoryNotEmpty => {
                 "Name a directory that is empty or does not exist yet."
             }
+            Error::Store { hint, .. } => (*hint)?,
+            Error::TooManyParts(_) => "Raise --max-memory, so that the parts can be larger.",
             Error::Spool(_) => "Set TMPDIR to a directory with enough free space.",
             Error::Incomplete(_) | Error::NoToc(_) => {
                 "Check that the dump finished and that all of it was copied."

@@ -1,6 +1,6 @@
 //! PostgreSQL's dump archives: their formats, codecs and index, and where their bytes are stored.
 //!
-//! This crate knows nothing of servers and starts no threads. `docs/formats.md` has the bytes.
+//! This crate knows nothing of PostgreSQL servers, and starts threads only to talk to S3. `docs/formats.md` has the bytes.
 
 mod codec;
 mod error;

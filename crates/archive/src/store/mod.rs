@@ -5,6 +5,8 @@ mod directory;
 mod file;
 mod input;
 mod output;
+#[cfg(feature = "s3")]
+mod s3;
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -26,18 +28,48 @@ pub enum Location {
     Standard,
     /// A file, directory, device or FIFO.
     Path(PathBuf),
+    /// An object in S3, or the objects under a prefix.
+    #[cfg(feature = "s3")]
+    S3(s3::ObjectUrl),
 }
 
 impl Location {
     /// Reads a command-line operand. `-` is a file of that name: what it means is the caller's call.
     pub fn parse(operand: &OsStr) -> Result<Location, Error> {
-        Ok(Location::Path(operand.into()))
+        match operand.as_encoded_bytes().strip_prefix(b"s3://") {
+            None => Ok(Location::Path(operand.into())),
+            #[cfg(feature = "s3")]
+            Some(rest) => s3::ObjectUrl::parse(rest).map(Location::S3),
+            #[cfg(not(feature = "s3"))]
+            Some(_) => Err(Error::Unsupported("this build does not support S3".into())),
+        }
+    }
+
+    /// Takes from `budget` the memory that writing here may hold, and returns the rest.
+    pub fn reserve_memory(&mut self, budget: u64) -> u64 {
+        match self {
+            Location::Standard | Location::Path(_) => budget,
+            #[cfg(feature = "s3")]
+            Location::S3(url) => url.reserve_memory(budget),
+        }
+    }
+
+    /// The budget with which a file of `size` bytes can be written here, if it needs a larger one.
+    #[cfg_attr(not(feature = "s3"), expect(unused_variables, reason = "only S3 has such a limit"))]
+    pub fn memory_needed(&self, size: u64) -> Option<u64> {
+        match self {
+            Location::Standard | Location::Path(_) => None,
+            #[cfg(feature = "s3")]
+            Location::S3(url) => url.memory_needed(size),
+        }
     }
 
     pub(crate) fn open(&self) -> Result<Input> {
         match self {
             Location::Standard => input::standard(),
             Location::Path(path) => input::open(path),
+            #[cfg(feature = "s3")]
+            Location::S3(url) => url.open(),
         }
     }
 
@@ -45,6 +77,8 @@ impl Location {
         Ok(Box::new(match self {
             Location::Standard => file::NewFile::standard()?,
             Location::Path(path) => file::NewFile::create(path, sync)?,
+            #[cfg(feature = "s3")]
+            Location::S3(url) => return url.create_object(),
         }))
     }
 
@@ -52,6 +86,8 @@ impl Location {
         match self {
             Location::Standard => Err(Error::Unsupported("no output directory specified".into())),
             Location::Path(path) => Ok(Arc::new(directory::NewDirectory::create(path, sync)?)),
+            #[cfg(feature = "s3")]
+            Location::S3(url) => url.create_folder(),
         }
     }
 }
@@ -61,6 +97,8 @@ impl fmt::Display for Location {
         match self {
             Location::Standard => f.write_str("-"),
             Location::Path(path) => path.display().fmt(f),
+            #[cfg(feature = "s3")]
+            Location::S3(url) => url.fmt(f),
         }
     }
 }

@@ -1,0 +1,92 @@
+//! Archives in S3, and in stores that speak its protocol.
+//!
+//! A custom or tar archive is one object, and a directory is the objects under a prefix.
+
+mod client;
+mod failure;
+mod folder;
+mod parts;
+mod read;
+mod transfers;
+mod upload;
+
+use std::fmt;
+use std::sync::Arc;
+
+use object_store::path::Path;
+
+use self::client::Client;
+use self::parts::PartSizes;
+use self::transfers::Transfers;
+use super::{Input, NewFolder, NewObject};
+use crate::error::{Error, Result};
+
+/// What uploads may hold until [`super::Location::reserve_memory`] says otherwise.
+const DEFAULT_MEMORY: u64 = 128 << 20;
+
+/// A key in a bucket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ObjectUrl {
+    bucket: String,
+    key: Path,
+    /// What uploads to it may hold.
+    memory: u64,
+}
+
+impl ObjectUrl {
+    /// Reads what follows `s3://`.
+    pub(super) fn parse(text: &[u8]) -> Result<ObjectUrl> {
+        // The text is not repeated, since people do put secrets in such addresses.
+        let invalid =
+            || Error::Unsupported("an S3 address must have the form s3://BUCKET/KEY".into());
+        let text = str::from_utf8(text).map_err(|_| invalid())?;
+        let (bucket, key) = text.split_once('/').ok_or_else(invalid)?;
+        let is_bucket = !bucket.is_empty()
+            && bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        let key = Path::parse(key).ok().filter(|key| is_bucket && !key.as_ref().is_empty());
+        Ok(ObjectUrl {
+            bucket: bucket.into(),
+            key: key.ok_or_else(invalid)?,
+            memory: DEFAULT_MEMORY,
+        })
+    }
+
+    /// Takes the uploads' share of `budget`, and returns the rest.
+    pub(super) fn reserve_memory(&mut self, budget: u64) -> u64 {
+        self.memory = budget / 2;
+        budget - self.memory
+    }
+
+    /// The budget with which an object of `size` bytes fits, if it does not with the present one.
+    pub(super) fn memory_needed(&self, size: u64) -> Option<u64> {
+        let fits = PartSizes::within(self.memory).capacity() >= size;
+        (!fits).then(|| 2 * PartSizes::memory_for(size))
+    }
+
+    pub(super) fn open(&self) -> Result<Input> {
+        read::open(Client::new(&self.bucket)?, &self.key)
+    }
+
+    pub(super) fn create_object(&self) -> Result<Box<dyn NewObject>> {
+        Ok(Box::new(upload::Upload::begun(self.transfers()?, self.key.clone())?))
+    }
+
+    pub(super) fn create_folder(&self) -> Result<Arc<dyn NewFolder>> {
+        Ok(Arc::new(folder::NewPrefix::create(self.transfers()?, self.key.clone())?))
+    }
+
+    fn transfers(&self) -> Result<Arc<Transfers>> {
+        Ok(Arc::new(Transfers::new(Client::new(&self.bucket)?, self.memory)))
+    }
+}
+
+impl fmt::Display for ObjectUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s3://{}/{}", self.bucket, self.key)
+    }
+}
+
+/// The key of the object `name` under `prefix`.
+fn child(prefix: &Path, name: &str) -> Path {
+    prefix.clone().join(name)
+}
