@@ -282,12 +282,16 @@ impl Connection {
     pub(crate) fn last_result(&mut self) -> Result<Rows, Error> {
         let rows = self.results_up_to_copy()?;
         if is_copy(&rows) {
-            return Err(Error::Lost("a command started a COPY that was not expected".into()));
+            return Err(unexpected_copy());
         }
         Ok(rows)
     }
 }
 
-fn is_copy(result: &Rows) -> bool {
+pub(crate) fn unexpected_copy() -> Error {
+    Error::Lost("a command started a COPY that was not expected".into())
+}
+
+pub(crate) fn is_copy(result: &Rows) -> bool {
     matches!(result.status(), PGRES_COPY_IN | PGRES_COPY_OUT | PGRES_COPY_BOTH)
 }

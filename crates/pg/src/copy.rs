@@ -5,6 +5,7 @@ use std::ptr;
 
 use pq_sys::ExecStatusType;
 
+use crate::connection::{is_copy, unexpected_copy};
 use crate::{Connection, Error};
 
 /// libpq gathers a whole message before it sends any of it, and so does the server.
@@ -21,6 +22,40 @@ impl Connection {
     pub fn copy_in(&mut self, sql: impl AsRef<[u8]>) -> Result<CopyIn<'_>, Error> {
         self.start_copy(sql.as_ref(), ExecStatusType::PGRES_COPY_IN)?;
         Ok(CopyIn { connection: self, ended: false })
+    }
+
+    /// Runs statements among which there is a `COPY ... FROM STDIN` for each of `data`, and returns
+    /// how many rows each loaded. That takes one round trip, and one more for each COPY.
+    pub fn execute_with_copies(
+        &mut self,
+        sql: impl AsRef<[u8]>,
+        data: &[Vec<&[u8]>],
+    ) -> Result<Vec<u64>, Error> {
+        self.send(sql.as_ref())?;
+        let (mut counts, mut was_copying, mut failure) = (Vec::new(), false, None);
+        while self.is_open()
+            && let Some(result) = self.next_result()
+        {
+            match result.checked() {
+                Ok(rows) if std::mem::take(&mut was_copying) => counts.push(rows.affected()),
+                Ok(rows) if is_copy(&rows) => {
+                    let is_expected = rows.status() == ExecStatusType::PGRES_COPY_IN;
+                    let pieces = data.get(counts.len()).filter(|_| is_expected);
+                    let mut copy = CopyIn { connection: self, ended: true };
+                    pieces.ok_or_else(unexpected_copy)?.iter().try_for_each(|it| copy.write(it))?;
+                    copy.send_end()?;
+                    was_copying = true;
+                }
+                Ok(_) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        match failure {
+            Some(error) => Err(error),
+            None if !self.is_open() => Err(self.lost()),
+            None if counts.len() == data.len() => Ok(counts),
+            None => Err(Error::Lost("the command did not start the expected COPY".into())),
+        }
     }
 
     fn start_copy(&mut self, sql: &[u8], direction: ExecStatusType) -> Result<(), Error> {
@@ -99,13 +134,15 @@ impl CopyIn<'_> {
         Ok(())
     }
 
+    fn send_end(&mut self) -> Result<(), Error> {
+        // SAFETY: the connection is live.
+        self.connection.confirm(unsafe { pq_sys::PQputCopyEnd(self.connection.raw(), ptr::null()) })
+    }
+
     /// Ends the COPY, and returns how many rows it loaded.
     pub fn finish(mut self) -> Result<u64, Error> {
         self.ended = true;
-        // SAFETY: the connection is live.
-        let sent = self
-            .connection
-            .confirm(unsafe { pq_sys::PQputCopyEnd(self.connection.raw(), ptr::null()) });
+        let sent = self.send_end();
         let Some(result) = self.connection.next_result() else {
             return Err(self.connection.lost());
         };
