@@ -19,6 +19,9 @@ pub enum Error {
     /// An archive, or the place where output goes, failed.
     #[error(transparent)]
     Archive(#[from] archive::Error),
+    /// An entry could not be loaded into a database.
+    #[error(transparent)]
+    Load(#[from] crate::LoadError),
     /// A list file names an entry that the archive lacks.
     #[error(transparent)]
     UnknownEntry(#[from] toc::UnknownEntry),
@@ -72,6 +75,7 @@ impl Error {
         match self {
             Error::Server(error) => error.detail(),
             Error::Archive(error) => error.detail(),
+            Error::Load(error) => error.detail(),
             Error::Catalog(error) => error.detail(),
             Error::UnsafeStandbySnapshot => Some(
                 "On releases without the fix, that can give wrong rows and damage the standby."
@@ -88,6 +92,7 @@ impl Error {
             Error::Server(error) => error.hint(),
             Error::Unmatched(name) => name.hint().map(String::from),
             Error::Archive(error) => error.hint(),
+            Error::Load(error) => error.hint(),
             Error::Catalog(error) => error.hint(),
             Error::UnsafeStandbySnapshot => {
                 Some("Dump the primary, or do without --snapshot.".into())

@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod ordered;
 mod resources;
+mod schedule;
 mod select;
 mod sink;
 mod source;
@@ -21,6 +22,7 @@ pub use event::{Activity, Event, Phase, TaskId};
 pub use pg::{ConnectOptions, PasswordPrompt, PasswordUse};
 pub use resources::{Jobs, Resources};
 pub use sink::OutputSettings;
+pub use sink::database::{LoadError, LoadSettings, Loaded};
 pub use sink::script::ScriptSettings;
 pub use source::database::{InsertStyle, ReadSettings, SessionSettings, Splitting};
 

@@ -1,0 +1,141 @@
+//! The threads that run a graph. A worker is opened only when work is waiting for it.
+
+use std::iter;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::queue::Queue;
+use super::{Batch, Graph, Remainder};
+use crate::{Context, Result};
+
+/// What a worker is asked to do.
+pub(crate) enum Job<T, H> {
+    /// Run these tasks, then give the batch to [`Pool::finish`].
+    Run(Batch<T>),
+    /// Take a share of a task that another worker is running.
+    Help(H),
+}
+
+/// Runs a graph of `T`s. An `H` is what a worker needs in order to help with a running task.
+pub(crate) struct Pool<'g, T, H> {
+    context: &'g Context,
+    state: Mutex<State<'g, T, H>>,
+    changed: Condvar,
+    capacity: u64,
+    weigh: &'g (dyn Fn(T) -> u64 + Sync),
+}
+
+struct State<'g, T, H> {
+    queue: Queue<'g, T>,
+    offers: Vec<H>,
+    /// Workers that are between jobs, or being opened.
+    available: usize,
+}
+
+impl<T: Copy, H> State<'_, T, H> {
+    fn needs_another_worker(&self) -> bool {
+        !self.offers.is_empty() || self.queue.ready_count() > self.available
+    }
+}
+
+impl<'g, T: Copy + Sync, H: Clone + Send> Pool<'g, T, H> {
+    /// The tasks of a batch weigh at most `capacity` together.
+    pub(crate) fn new(
+        context: &'g Context,
+        graph: &'g Graph<T>,
+        capacity: u64,
+        weigh: &'g (dyn Fn(T) -> u64 + Sync),
+    ) -> Self {
+        let state = State { queue: Queue::new(graph), offers: Vec::new(), available: 1 };
+        Pool { context, state: Mutex::new(state), changed: Condvar::new(), capacity, weigh }
+    }
+
+    /// Runs every task on up to `limit` workers, of which `leader` is one, or fails with the first
+    /// error. `open` makes the others, and may return `None` for one to do without.
+    pub(crate) fn run<W: Send>(
+        &self,
+        leader: &mut W,
+        limit: usize,
+        open: impl Fn() -> Result<Option<W>> + Sync,
+        work: impl Fn(&mut W, Job<T, H>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let workers = iter::once(Some(leader)).chain((1..limit).map(|_| None));
+        let serve = |worker: Option<&mut W>| match worker {
+            Some(leader) => self.serve(leader, &work),
+            None => self.serve_when_needed(&open, &work),
+        };
+        self.context.in_parallel(workers, serve).map(drop)
+    }
+
+    fn serve_when_needed<W>(
+        &self,
+        open: impl Fn() -> Result<Option<W>>,
+        work: impl Fn(&mut W, Job<T, H>) -> Result<()>,
+    ) -> Result<()> {
+        let mut state = self.state.lock();
+        while !state.needs_another_worker() {
+            if state.queue.is_finished() {
+                return Ok(());
+            }
+            self.context.wait(&self.changed, &mut state)?;
+        }
+        state.available += 1;
+        drop(state);
+        let Some(mut worker) = open()? else {
+            self.state.lock().available -= 1;
+            return Ok(());
+        };
+        self.serve(&mut worker, work)
+    }
+
+    fn serve<W>(
+        &self,
+        worker: &mut W,
+        work: impl Fn(&mut W, Job<T, H>) -> Result<()>,
+    ) -> Result<()> {
+        while let Some(job) = self.next_job()? {
+            self.context.check()?;
+            work(worker, job)?;
+            self.state.lock().available += 1;
+        }
+        Ok(())
+    }
+
+    fn next_job(&self) -> Result<Option<Job<T, H>>> {
+        let mut state = self.state.lock();
+        while !state.queue.is_finished() {
+            // What is on offer was the most urgent task when it started.
+            let job = match state.offers.first() {
+                Some(offer) => Some(Job::Help(offer.clone())),
+                None => state.queue.claim(self.capacity, self.weigh).map(Job::Run),
+            };
+            if job.is_some() {
+                state.available -= 1;
+                if state.queue.ready_count() > 0 {
+                    self.changed.notify_all();
+                }
+                return Ok(job);
+            }
+            self.context.wait(&self.changed, &mut state)?;
+        }
+        self.changed.notify_all();
+        Ok(None)
+    }
+
+    /// Takes a batch back, of which the first `done` tasks are done. The others hear of it when the
+    /// caller takes its next job.
+    pub(crate) fn finish(&self, batch: Batch<T>, done: usize, remainder: Remainder) {
+        self.state.lock().queue.finish(batch, done, remainder);
+    }
+
+    /// Asks every worker that is free to help, until the offer is withdrawn.
+    pub(crate) fn offer(&self, offer: H) {
+        self.state.lock().offers.push(offer);
+        self.changed.notify_all();
+    }
+
+    /// Withdraws the offers that `is_spent` picks.
+    pub(crate) fn withdraw(&self, is_spent: impl Fn(&H) -> bool) {
+        self.state.lock().offers.retain(|offer| !is_spent(offer));
+    }
+}

@@ -1,0 +1,123 @@
+//! The ways in which loading a database fails, in stock's words where stock has them.
+
+use toc::{Entry, Oid, shown};
+
+/// How much of a failed command a message shows.
+const COMMAND_BYTES: usize = 2000;
+
+const START_OVER: &str = "To start over, drop the schema \"pghaul_resume\" and restore with --clean, or into a new database.";
+
+/// Why an entry, or a whole restore, could not be loaded into a database.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// The server refused a command.
+    #[error("could not execute query: {cause}")]
+    Query {
+        /// The entry that the command belongs to, such as `TABLE "public.t"`.
+        entry: String,
+        /// The command, or its start.
+        command: String,
+        /// The server's error.
+        cause: pg::Error,
+    },
+    /// The server refused a table's rows.
+    #[error("COPY failed for table \"{table}\": {cause}")]
+    Copy {
+        /// The table's name, without its schema.
+        table: String,
+        /// The entry, such as `TABLE DATA "public.t"`.
+        entry: String,
+        /// The server's error, whose context counts lines from the start of the entry.
+        cause: pg::Error,
+    },
+    /// A large object could not be created or written.
+    #[error("could not restore large object {oid}: {cause}")]
+    LargeObject {
+        /// The object.
+        oid: Oid,
+        /// The server's error.
+        cause: pg::Error,
+    },
+    /// The connection to the target broke.
+    #[error("lost the connection to the database: {0}")]
+    Lost(pg::Error),
+    /// `-1` was given with an option that needs several transactions.
+    #[error("options {0} and -1/--single-transaction cannot be used together")]
+    NotInOneTransaction(&'static str),
+    /// The ledger in the target belongs to some other restore.
+    #[error("cannot resume: the interrupted restore had another archive or other options")]
+    OtherRestore,
+    /// Another run holds the ledger.
+    #[error("cannot resume: another restore into this database is still running")]
+    StillRunning,
+    /// With no ledger, there is no telling which rows a table already has.
+    #[error("cannot resume: no interrupted restore is recorded, yet table \"{0}\" holds rows")]
+    NoLedger(String),
+    /// A crash took rows that cannot be told from those that stayed.
+    #[error("cannot resume: a server crash emptied unlogged partitions loaded through their root")]
+    RoutedRowsLost,
+}
+
+impl LoadError {
+    pub(super) fn query(entry: &Entry<'_>, command: &[u8], cause: pg::Error) -> LoadError {
+        let command = command.trim_ascii();
+        let (start, rest) = command.split_at(command.len().min(COMMAND_BYTES));
+        let lines: Vec<String> = start.split(|&byte| byte == b'\n').map(shown).collect();
+        let command = lines.join("\n") + if rest.is_empty() { "" } else { "..." };
+        LoadError::Query { entry: described(entry), command, cause }
+    }
+
+    pub(super) fn copy(entry: &Entry<'_>, cause: pg::Error) -> LoadError {
+        LoadError::Copy { table: shown(entry.tag), entry: described(entry), cause }
+    }
+
+    fn cause(&self) -> Option<&pg::Error> {
+        match self {
+            LoadError::Query { cause, .. }
+            | LoadError::Copy { cause, .. }
+            | LoadError::LargeObject { cause, .. }
+            | LoadError::Lost(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// More facts than fit the one line, a fact a line.
+    pub fn detail(&self) -> Option<String> {
+        let context = self.cause().and_then(|cause| cause.server()?.context.clone());
+        let place = match self {
+            LoadError::Query { entry, command, .. } => {
+                Some(format!("While restoring {entry}. Command was: {command}"))
+            }
+            LoadError::Copy { entry, .. } => Some(format!("While restoring {entry}.")),
+            _ => None,
+        };
+        let facts = [self.cause().and_then(pg::Error::detail), context, place];
+        facts.into_iter().flatten().reduce(|facts, fact| facts + "\n" + &fact)
+    }
+
+    /// What the user might do.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            LoadError::OtherRestore | LoadError::RoutedRowsLost => START_OVER,
+            LoadError::StillRunning => "Wait for it to end, or stop it.",
+            LoadError::NoLedger(_) => {
+                "An earlier restore may have finished, or run without --resume. To start over, add --clean."
+            }
+            _ => return self.cause()?.hint(),
+        };
+        Some(hint.to_owned())
+    }
+}
+
+/// An entry as messages name it: `TABLE "public.t"`.
+pub(super) fn described(entry: &Entry<'_>) -> String {
+    format!("{} \"{}\"", entry.kind.name(), qualified(entry))
+}
+
+pub(super) fn qualified(entry: &Entry<'_>) -> String {
+    match entry.schema {
+        Some(schema) => format!("{}.{}", shown(schema), shown(entry.tag)),
+        None => shown(entry.tag),
+    }
+}

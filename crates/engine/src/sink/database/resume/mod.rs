@@ -1,0 +1,232 @@
+//! `--resume`: finds out what interrupted runs did, and leaves it out of this one.
+//!
+//! The [`ledger`] lives in the target, and each record is written in the same transaction as the
+//! work that it stands for. The [`guard`] sees to it that nobody else is still writing.
+
+mod guard;
+mod ledger;
+
+use foldhash::{HashMap, HashSet};
+pub(super) use guard::Guard;
+pub(super) use ledger::Record;
+use pg::Connector;
+use toc::{DumpId, Entry, Kind, Oid};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::batch::append;
+use super::error::qualified;
+use super::relations::dependencies;
+use super::run::Run;
+use super::server::Existing;
+use super::share::Amount;
+use super::stages::{Action, Agenda};
+use super::tables::Creator;
+use super::worker::Worker;
+use super::{LoadError, large_objects};
+use crate::Result;
+
+/// What interrupted runs committed.
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// With the number of errors that each had.
+    done: HashMap<(DumpId, Action), u64>,
+    parts: HashMap<DumpId, HashMap<usize, Amount>>,
+    refused_objects: Vec<Oid>,
+    errors: u64,
+}
+
+impl Earlier {
+    fn note(&mut self, record: Record, errors: u64) {
+        self.errors += errors;
+        match record {
+            Record::Done { entry, action } => _ = self.done.insert((entry, action), errors),
+            Record::Part { entry, number, amount } => {
+                self.parts.entry(entry).or_default().insert(number, amount);
+            }
+            Record::RefusedObject(oid) => self.refused_objects.push(oid),
+        }
+    }
+
+    pub(super) fn has_parts_of(&self, entry: DumpId) -> bool {
+        self.parts.contains_key(&entry)
+    }
+
+    pub(super) fn part(&self, entry: DumpId, number: usize) -> Option<Amount> {
+        self.parts.get(&entry)?.get(&number).copied()
+    }
+
+    fn is_restored(&self, entry: &Entry<'_>) -> bool {
+        self.done.contains_key(&(entry.id, Action::Create))
+    }
+
+    fn has_begun(&self, entry: &Entry<'_>) -> bool {
+        self.is_restored(entry) || self.has_parts_of(entry.id)
+    }
+}
+
+/// Whether an interrupted run created the database `name`. It may have died before the ledger.
+pub(super) fn made_earlier(
+    worker: &mut Worker<'_, '_>,
+    connector: &Connector,
+    name: &[u8],
+) -> Result<bool> {
+    let mut sql = worker.sql();
+    // A drop that was cut short leaves a database to which nobody can connect.
+    sql.raw("SELECT FROM pg_catalog.pg_database WHERE datconnlimit <> -2 AND datname = ");
+    if worker.connection.query(sql.literal(name))?.is_empty() {
+        return Ok(false);
+    }
+    let mut connection = worker.run.context.connect(&connector.for_database(name))?;
+    let is_blank = Existing::matching(&mut connection, "c.oid >= 16384")?.is_empty();
+    Ok(ledger::exists(&mut connection)? || (is_blank && !worker.run.settings.options.clean))
+}
+
+impl<'a> Worker<'_, 'a> {
+    /// Starts a ledger, or takes out of `agenda` what the one that is there has recorded.
+    pub(super) fn take_up(&mut self, agenda: &mut Agenda) -> Result<()> {
+        let run = self.run;
+        let fingerprint = fingerprint(run, agenda);
+        let earlier = if ledger::exists(&mut self.connection)? {
+            self.check_ledger(fingerprint)?;
+            self.make_way_for_data(&agenda.creations)?;
+            self.adopt_records()?
+        } else {
+            self.refuse_loaded_tables(agenda)?;
+            self.start_ledger(fingerprint)?;
+            Earlier::default()
+        };
+        for (positions, action) in
+            [(&mut agenda.drops, Action::Drop), (&mut agenda.creations, Action::Create)]
+        {
+            positions
+                .retain(|&position| !earlier.done.contains_key(&(run.toc.at(position).id, action)));
+        }
+        run.earlier.get_or_init(|| earlier);
+        Ok(())
+    }
+
+    /// Keeps a second run of a restore that has finished from loading every row again.
+    fn refuse_loaded_tables(&mut self, agenda: &Agenda) -> Result<()> {
+        if self.run.settings.options.clean {
+            return Ok(());
+        }
+        let condition = "CASE WHEN c.relkind = 'r' AND c.oid >= 16384 THEN pg_catalog.pg_relation_size(c.oid) > 0 END";
+        let loaded = Existing::matching(&mut self.connection, condition)?;
+        let mut entries = agenda.creations.iter().map(|&position| self.run.toc.at(position));
+        match entries.find(|entry| entry.kind == Kind::Table && loaded.has(entry)) {
+            Some(table) => Err(LoadError::NoLedger(qualified(&table)).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Has this run know what the earlier ones knew.
+    fn adopt_records(&mut self) -> Result<Earlier> {
+        let run = self.run;
+        let earlier = self.read_records()?;
+        let errors = earlier.errors;
+        run.refused_objects.lock().extend(&earlier.refused_objects);
+        for (position, entry) in run.toc.iter().enumerate().filter(|(_, it)| it.kind == Kind::Table)
+        {
+            let Some(&errors) = earlier.done.get(&(entry.id, Action::Create)) else { continue };
+            run.tables.note_created(position, Creator::ResumedRun);
+            if errors > 0 {
+                run.tables.note_error(position);
+            }
+        }
+        run.context.info(format_args!("resuming after {} entries", earlier.done.len()));
+        if errors > 0 {
+            run.context
+                .warn(&format!("errors carried over from before the interruption: {errors}"), None);
+            run.count_errors(errors);
+        }
+        Ok(earlier)
+    }
+
+    /// Strikes from the ledger what a crash has emptied, and takes away what would check or change
+    /// the rows that are still to come. All of that is then restored again.
+    fn make_way_for_data(&mut self, order: &[usize]) -> Result<()> {
+        let run = self.run;
+        let earlier = self.read_records()?;
+        let mut again: HashSet<DumpId> = self.lost_in_crash(&earlier, order)?;
+        let entries = || order.iter().map(|&position| run.toc.at(position));
+        let is_to_come = |data: &Entry<'_>| !earlier.is_restored(data) || again.contains(&data.id);
+        let to_come: Vec<_> =
+            entries().filter(|it| it.kind == Kind::TableData && is_to_come(it)).collect();
+        let tables = to_come.iter().filter_map(|data| run.relations.table_of(data));
+        let tables: HashSet<usize> = tables
+            .flat_map(|table| run.relations.ancestors(table).into_iter().chain([table]))
+            .collect();
+
+        let mut obstacles = Vec::new();
+        for entry in entries().filter(|entry| !to_come.is_empty() && earlier.is_restored(entry)) {
+            let acts_on_rows =
+                matches!(entry.kind, Kind::Trigger | Kind::FkConstraint | Kind::CheckConstraint);
+            let used = run.relations.used_by(&entry);
+            let is_obstacle =
+                acts_on_rows && (used.is_empty() || used.iter().any(|it| tables.contains(it)));
+            let annotates_obstacle = matches!(entry.kind, Kind::Comment | Kind::SecurityLabel)
+                && dependencies(run.toc, &entry).any(|at| again.contains(&run.toc.at(at).id));
+            if is_obstacle || annotates_obstacle || entry.kind == Kind::MaterializedViewData {
+                again.insert(entry.id);
+            }
+            obstacles.extend(is_obstacle.then_some(entry));
+        }
+        let mut sql = self.sql();
+        for entry in obstacles.iter().rev() {
+            append(&mut sql, self.session.before_use(entry));
+            append(&mut sql, run.renderer.drop(entry)?.iter().map(large_objects::as_one_text));
+        }
+        let unit = self.begin()?;
+        self.connection.execute(sql)?;
+        self.forget(&Vec::from_iter(again))?;
+        self.rearm_canary()?;
+        self.commit(unit)
+    }
+
+    /// The entries whose work went into unlogged relations, if the server has crashed since.
+    fn lost_in_crash(&mut self, earlier: &Earlier, order: &[usize]) -> Result<HashSet<DumpId>> {
+        if self.canary_lives()? {
+            return Ok(HashSet::default());
+        }
+        let run = self.run;
+        let begun =
+            || order.iter().map(|&at| run.toc.at(at)).filter(|entry| earlier.has_begun(entry));
+        let partitions = "c.relpersistence = 'u' AND c.relispartition";
+        if begun().any(|entry| run.relations.is_routed(&entry))
+            && !Existing::matching(&mut self.connection, partitions)?.is_empty()
+        {
+            return Err(LoadError::RoutedRowsLost.into());
+        }
+        let unlogged = Existing::matching(&mut self.connection, "c.relpersistence = 'u'")?;
+        let fills = |entry: &Entry<'_>| matches!(entry.kind, Kind::TableData | Kind::SequenceSet);
+        Ok(begun()
+            .filter(|entry| fills(entry) && unlogged.has(entry))
+            .map(|entry| entry.id)
+            .collect())
+    }
+}
+
+/// Stands for the archive and for every option that changes the result.
+fn fingerprint(run: &Run<'_>, agenda: &Agenda) -> u64 {
+    let mut hasher = Xxh3::new();
+    let settings = run.settings;
+    let options = (&settings.options, settings.no_data_for_failed_tables, run.source.access());
+    // Another release may cut data in other places.
+    let whole = (env!("CARGO_PKG_VERSION"), options, &agenda.drops, &agenda.creations);
+    hasher.update(format!("{whole:?}").as_bytes());
+    hasher.update(run.job.resume.unwrap_or_default());
+    for (position, entry) in run.toc.iter().enumerate() {
+        for number in [
+            entry.id.get().into(),
+            entry.object.oid.0.into(),
+            run.feeds.size(position).unwrap_or(0),
+        ] {
+            hasher.update(&number.to_le_bytes());
+        }
+        for text in [Some(entry.tag), entry.schema, entry.owner, entry.definition, entry.copy] {
+            hasher.update(text.unwrap_or_default());
+            hasher.update(b"\0");
+        }
+    }
+    hasher.digest()
+}

@@ -1,0 +1,122 @@
+//! What all the workers of one restore share.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use toc::{DumpId, Entry, Kind, Oid, Renderer, Toc};
+
+use super::feed::Feeds;
+use super::relations::Relations;
+use super::resume::Earlier;
+use super::tables::Tables;
+use super::{LoadJob, LoadSettings, Loaded, copy};
+use crate::source::Source;
+use crate::{Context, Error, Event, Result};
+
+pub(super) struct Run<'a> {
+    pub(super) context: &'a Context,
+    pub(super) source: &'a dyn Source,
+    pub(super) toc: &'a Toc,
+    pub(super) job: &'a LoadJob<'a>,
+    pub(super) settings: &'a LoadSettings,
+    pub(super) renderer: &'a Renderer<'a>,
+    /// The most connections that may load at once.
+    pub(super) connections: usize,
+    pub(super) relations: Relations<'a>,
+    pub(super) tables: Tables,
+    pub(super) feeds: Feeds<'a>,
+    /// What interrupted runs did. It is set once there is a ledger to write to.
+    pub(super) earlier: OnceLock<Earlier>,
+    /// Large objects that could not be created or written, and are left alone from then on.
+    pub(super) refused_objects: Mutex<HashSet<Oid>>,
+    disables_triggers: bool,
+    errors: AtomicU64,
+    rows: Mutex<HashMap<DumpId, u64>>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(
+        context: &'a Context,
+        source: &'a dyn Source,
+        job: &'a LoadJob<'a>,
+        renderer: &'a Renderer<'a>,
+    ) -> Self {
+        let (toc, connections) = (source.toc(), job.connections());
+        let relations = Relations::new(toc);
+        Run {
+            context,
+            source,
+            toc,
+            job,
+            settings: job.settings,
+            renderer,
+            connections,
+            tables: Tables::new(toc, &relations),
+            relations,
+            feeds: Feeds::new(source, job, connections),
+            earlier: OnceLock::new(),
+            refused_objects: Mutex::default(),
+            disables_triggers: job.settings.options.disable_triggers
+                && job.selected.is_data_only(job.selection),
+            errors: AtomicU64::new(0),
+            rows: Mutex::default(),
+        }
+    }
+
+    pub(super) fn keeps_ledger(&self) -> bool {
+        self.earlier.get().is_some()
+    }
+
+    /// Whether the triggers of the entry's table are off while its data is loaded.
+    pub(super) fn disables_triggers(&self, entry: &Entry<'_>) -> bool {
+        self.disables_triggers && entry.kind == Kind::TableData
+    }
+
+    /// Whether `--no-data-for-failed-tables` leaves the entry out.
+    pub(super) fn skips(&self, entry: &Entry<'_>) -> bool {
+        self.settings.no_data_for_failed_tables
+            && self.relations.table_of(entry).is_some_and(|table| self.tables.had_errors(table))
+    }
+
+    /// Whether the table of a data entry is empty, and nothing but that entry will fill it.
+    pub(super) fn may_truncate(&self, entry: &Entry<'_>) -> bool {
+        // As in stock, only a parallel restore does it: its order rules out foreign keys so far.
+        self.connections > 1
+            && copy::applies(entry)
+            && !self.relations.is_routed(entry)
+            && self.relations.table_of(entry).is_some_and(|table| self.tables.is_new(table))
+    }
+
+    /// Reports an error and goes on, or returns it if the run stops at errors.
+    pub(super) fn report(&self, error: Error) -> Result<()> {
+        self.context.check()?;
+        if self.settings.stops_at_errors() {
+            return Err(error);
+        }
+        self.context.emit(Event::Error(&error));
+        self.count_errors(1);
+        Ok(())
+    }
+
+    pub(super) fn count_errors(&self, count: u64) {
+        self.errors.fetch_add(count, Ordering::Relaxed);
+    }
+
+    pub(super) fn errors(&self) -> u64 {
+        self.errors.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_rows(&self, entry: &Entry<'_>, rows: u64) {
+        self.rows.lock().insert(entry.id, rows);
+    }
+
+    pub(super) fn advance(&self, bytes: u64, entries: usize) {
+        self.context.emit(Event::Advanced { bytes, entries: entries as u64 });
+    }
+
+    pub(super) fn into_loaded(self) -> Loaded {
+        Loaded { errors: self.errors(), rows: self.rows.into_inner() }
+    }
+}

@@ -1,0 +1,94 @@
+//! What a restore asks of the target server, apart from the entries themselves.
+
+use foldhash::HashSet;
+use pg::Connection;
+use toc::{Entry, Major, Name, Sql};
+
+use super::run::Run;
+use crate::Result;
+
+/// What all connections together may use for building indexes, where nobody has set a limit.
+const MAINTENANCE_MEGABYTES: usize = 512;
+
+/// Readies a new connection, and returns the role that it acts as.
+pub(super) fn set_up(run: &Run<'_>, connection: &mut Connection) -> Result<Name> {
+    // The preamble sets the encoding, so names that follow it must come in a later message.
+    let preamble = run.renderer.preamble();
+    let (encoding, rest) = split_after_encoding(&preamble);
+    connection.execute(encoding)?;
+    let mut sql = Sql::default();
+    sql.text(rest);
+    // These change how text is read, or make loads that run side by side fail.
+    sql.raw("SET array_nulls = on;\nSET transform_null_equals = off;\n");
+    sql.raw("SET default_transaction_isolation = 'read committed';\n");
+    if Major(connection.server_version() / 10_000) >= Major(14) {
+        sql.raw("SET idle_session_timeout = 0;\n");
+    }
+    // See `make_durable`.
+    sql.raw("SET synchronous_commit = off;\n");
+    sql.raw("SELECT pg_catalog.set_config(name, '");
+    sql.number((MAINTENANCE_MEGABYTES / run.connections.max(2)).max(64));
+    sql.raw("MB', false) FROM pg_catalog.pg_settings");
+    sql.raw(" WHERE name = 'maintenance_work_mem' AND source = 'default';\n");
+    sql.raw("SELECT current_user");
+    Ok(connection.query(sql)?.only()?.bytes(0)?.into())
+}
+
+fn split_after_encoding(preamble: &[u8]) -> (&[u8], &[u8]) {
+    let end = memchr::memmem::find(preamble, b"SET standard_conforming_strings");
+    preamble.split_at(end.unwrap_or(0))
+}
+
+/// How many locks the server has room for.
+pub(super) fn lock_slots(connection: &mut Connection) -> Result<u64> {
+    let rows = connection.query(
+        "SELECT pg_catalog.current_setting('max_locks_per_transaction')::pg_catalog.int8
+              * pg_catalog.current_setting('max_connections')::pg_catalog.int8",
+    )?;
+    Ok(rows.only()?.parse(0)?)
+}
+
+/// Commits `last` so that it, and all that any connection committed before, survives a crash.
+///
+/// Only a transaction that wrote to the log waits for it to be flushed. Neither way of writing
+/// leaves a trace in the database, and a hardened server may have revoked either.
+pub(super) fn make_durable(connection: &mut Connection, last: &[u8]) -> Result<(), pg::Error> {
+    let may_create_objects = connection.query(
+        "RESET synchronous_commit;
+         SELECT pg_catalog.set_config('synchronous_commit', 'local', false)
+          WHERE pg_catalog.current_setting('synchronous_commit') = 'off';
+         SELECT pg_catalog.has_function_privilege('pg_catalog.lo_create(pg_catalog.oid)', 'execute')
+            AND pg_catalog.has_function_privilege('pg_catalog.lo_unlink(pg_catalog.oid)', 'execute')",
+    )?;
+    let write: &[u8] = match may_create_objects.only()?.bool(0)? {
+        true => b"SELECT pg_catalog.lo_unlink(pg_catalog.lo_create(0));\n",
+        false => b"SELECT pg_catalog.pg_logical_emit_message(true, 'pghaul', '');\n",
+    };
+    connection.execute([write, last].concat())
+}
+
+/// Some of the relations that the target has, by name.
+pub(super) struct Existing(HashSet<(Name, Name)>);
+
+impl Existing {
+    /// Those for which `condition` holds, in which `c` is their row of `pg_class`.
+    pub(super) fn matching(connection: &mut Connection, condition: &str) -> Result<Existing> {
+        let rows = connection.query(format!(
+            "SELECT n.nspname, c.relname
+               FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+              WHERE {condition}"
+        ))?;
+        let names = rows.iter().map(|row| Ok((row.bytes(0)?.into(), row.bytes(1)?.into())));
+        Ok(Existing(names.collect::<Result<_>>()?))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether one of them has the entry's name.
+    pub(super) fn has(&self, entry: &Entry<'_>) -> bool {
+        !self.is_empty()
+            && self.0.contains(&(entry.schema.unwrap_or_default().into(), entry.tag.into()))
+    }
+}

@@ -1,0 +1,24 @@
+//! The choices that a user makes about loading a database.
+
+use toc::{RestoreOptions, Transactions};
+
+/// How entries are loaded into a database, by `restore` and by `clone`.
+#[derive(Clone, Debug, Default)]
+pub struct LoadSettings {
+    /// The database to load, or with `--create` the one to connect to first.
+    pub connect: pg::ConnectOptions,
+    /// What changes the SQL of entries.
+    pub options: RestoreOptions,
+    /// `-1` and `--transaction-size`. Both imply `exit_on_error`.
+    pub transactions: Transactions,
+    /// `--exit-on-error`.
+    pub exit_on_error: bool,
+    /// `--no-data-for-failed-tables`.
+    pub no_data_for_failed_tables: bool,
+}
+
+impl LoadSettings {
+    pub(super) fn stops_at_errors(&self) -> bool {
+        self.exit_on_error || self.transactions != Transactions::PerCommand
+    }
+}
