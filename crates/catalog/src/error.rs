@@ -59,6 +59,9 @@ pub enum Error {
     /// One catalog row refers to another that is not there.
     #[error("{0} with OID {1} does not exist")]
     MissingObject(&'static str, Oid),
+    /// The grants of a role cannot be ordered so that each grantor has the right to make its own.
+    #[error("could not find a legal dump ordering for memberships in role \"{0}\"")]
+    MembershipOrder(String),
     /// An access control list could not be turned into commands.
     #[error("cannot dump the privileges of {object}: {source}")]
     Acl {

@@ -5,6 +5,7 @@
 
 mod acl;
 mod array;
+pub mod cluster;
 mod data;
 mod error;
 mod framework;
@@ -13,6 +14,7 @@ mod options;
 mod order;
 mod pattern;
 mod server;
+mod setting;
 
 use foldhash::HashMap;
 use toc::{DumpId, Toc};

@@ -177,7 +177,8 @@ impl<'a> Output<'a> {
             return Ok(());
         }
         let entry = self.extra_entry(kind, Section::None, tag);
-        self.push(Entry { definition: Some(sql), dependencies, ..entry })
+        let owner = Some(self.owner.unwrap_or_default());
+        self.push(Entry { definition: Some(sql), owner, dependencies, ..entry })
     }
 
     /// In a binary upgrade, appends the command that puts the node back into its extension.

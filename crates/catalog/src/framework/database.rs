@@ -81,8 +81,13 @@ impl Database {
         self.ids.get(&CatalogId { catalog, oid }).copied()
     }
 
+    /// As [`Database::find`], for a row that must be there. An error calls it `what`.
+    pub(crate) fn require(&self, catalog: Oid, oid: Oid, what: &'static str) -> Result<Id> {
+        self.find(catalog, oid).ok_or(Error::MissingObject(what, oid))
+    }
+
     pub(crate) fn schema(&self, oid: Oid) -> Result<Id> {
-        self.find(catalogs::PG_NAMESPACE, oid).ok_or(Error::MissingObject("schema", oid))
+        self.require(catalogs::PG_NAMESPACE, oid, "schema")
     }
 
     pub(crate) fn role(&self, oid: Oid) -> Result<&[u8]> {

@@ -2,12 +2,16 @@
 
 mod annotation;
 pub(crate) mod catalogs;
+mod clause;
 mod database;
+mod deferred;
 mod dependency;
+mod grouped;
 mod node;
 mod notes;
 mod output;
 mod parts;
+mod qualified;
 mod rank;
 mod reader;
 mod row;
@@ -20,6 +24,7 @@ pub(crate) use database::Database;
 pub(crate) use node::{Id, Node, Object};
 pub(crate) use output::{Output, write_entries};
 pub(crate) use parts::Parts;
+pub(crate) use qualified::{Qualified, name_of};
 pub(crate) use rank::Rank;
 pub(crate) use reader::Reader;
 pub(crate) use row::{Field, Fields, Row, Text, Versions, letters, row};
@@ -28,8 +33,10 @@ pub(crate) use row::{Field, Fields, Row, Text, Versions, letters, row};
 pub(crate) mod prelude {
     pub(crate) use toc::{Entry, Kind, Name, Oid, Sql};
 
+    pub(crate) use super::clause::Clauses;
+    pub(crate) use super::grouped::Grouped;
     pub(crate) use super::{Database, Id, Node, Object, Output, Parts, Rank, Reader, Subject};
-    pub(crate) use super::{Text, catalogs, letters, row, upgrade};
+    pub(crate) use super::{Qualified, Text, catalogs, letters, name_of, row, upgrade};
     pub(crate) use crate::acl::ObjectType;
     pub(crate) use crate::error::{Error, Result, shown};
 }

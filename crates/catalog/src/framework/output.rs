@@ -93,15 +93,24 @@ impl<'a> Output<'a> {
     /// Writes the usual entries of an object: its definition, comment and security labels.
     ///
     /// The object is dropped by `DROP`, and tagged with the node's name.
-    pub(crate) fn object(
+    pub(crate) fn object(&mut self, kind: Kind, subject: &Subject<'_>, create: Sql) -> Result<()> {
+        self.object_from(self.entry(kind), subject, create)
+    }
+
+    /// As [`Output::object`], for an `entry` that has a tag or a drop of its own.
+    pub(crate) fn object_from(
         &mut self,
-        kind: Kind,
+        entry: Entry<'_>,
         subject: &Subject<'_>,
         mut create: Sql,
     ) -> Result<()> {
         self.extension_member(subject, &mut create);
         let drop = subject.drop();
-        self.define(Entry { definition: Some(&create), drop: Some(&drop), ..self.entry(kind) })?;
+        self.define(Entry {
+            definition: Some(&create),
+            drop: entry.drop.or(Some(&drop)),
+            ..entry
+        })?;
         self.comment(subject)?;
         self.labels(subject)
     }
@@ -176,7 +185,7 @@ impl<'a> Output<'a> {
             Kind::Encoding | Kind::StdStrings | Kind::SearchPath => true,
             Kind::Database | Kind::DatabaseProperties => options.create,
             // Nodes of the data ranks are made only when they are wanted.
-            _ if (Rank::PreDataBoundary..Rank::PostDataBoundary).contains(&self.node.rank) => {
+            _ if (Rank::EmptyLargeObject..Rank::PostDataBoundary).contains(&self.node.rank) => {
                 in_section
             }
             _ => in_section && options.content.schema,

@@ -5,8 +5,9 @@ use toc::Section;
 /// A kind's place in a dump. The variants are in `pg_dump`'s order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
-    /// Session settings and the database itself. Unnamed nodes stay in the order of adding.
+    /// Session settings. Having no names, they stay in the order of adding.
     Preamble,
+    Database,
     Schema,
     Language,
     Collation,
@@ -34,6 +35,8 @@ pub(crate) enum Rank {
     /// Row, array and multirange types, which come into being with another object.
     ImplicitType,
     ColumnDefault,
+    /// Before 17, large objects are created ahead of all data, though they count as data.
+    EmptyLargeObject,
     PreDataBoundary,
     TableData,
     SequenceValue,

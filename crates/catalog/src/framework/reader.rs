@@ -81,6 +81,16 @@ impl<'a> Reader<'a> {
         self.rows_for(batches(oids))
     }
 
+    /// Runs `R`'s query with the built-in schemas whose objects are dumped in place of `$oids`.
+    ///
+    /// Built-in objects are many and rarely wanted, so a query should leave out all the others.
+    pub(crate) fn rows_with_built_ins<R: Row>(&mut self) -> Result<Vec<R>> {
+        let schemas = (self.db.ids().map(|id| &self.db[id]))
+            .filter(|node| node.is_built_in() && node.contents.contains(Parts::DEFINITION));
+        let oids = Vec::from_iter(schemas.map(|node| node.object.oid));
+        self.rows_for(std::iter::once(&*oids))
+    }
+
     /// As [`Reader::rows_of`], with one query for each of `batches`.
     pub(super) fn rows_for<'b, R: Row>(
         &mut self,

@@ -1,0 +1,120 @@
+//! Foreign-data wrappers, their servers, and the user mappings of those.
+
+use toc::Section;
+
+use crate::framework::prelude::*;
+
+/// An expression for an array of options as the items of `OPTIONS (...)`; NULL if there are none.
+macro_rules! options {
+    ($array:literal) => {
+        concat!(
+            "(SELECT string_agg(quote_ident(option_name) || ' ' || quote_literal(option_value), \
+             E',\\n    ' ORDER BY option_name) FROM pg_options_to_table(",
+            $array,
+            "))"
+        )
+    };
+}
+
+row! {
+    struct Wrapper from "pg_foreign_data_wrapper" {
+        oid: Oid = "oid",
+        name: Name = "fdwname",
+        owner: Oid = "fdwowner",
+        acl: Option<Text> = "fdwacl",
+        handler: Option<Text> = "nullif(fdwhandler, 0)::regproc",
+        validator: Option<Text> = "nullif(fdwvalidator, 0)::regproc",
+        options: Option<Text> = (options!("fdwoptions")),
+    }
+}
+
+row! {
+    struct ServerRow from "pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw" {
+        oid: Oid = "s.oid",
+        name: Name = "srvname",
+        owner: Oid = "srvowner",
+        acl: Option<Text> = "srvacl",
+        wrapper: Name = "fdwname",
+        server_type: Option<Text> = "nullif(srvtype, '')",
+        version: Option<Text> = "nullif(srvversion, '')",
+        options: Option<Text> = (options!("srvoptions")),
+    }
+}
+
+row! {
+    /// Unlike the catalog, this view is open to all. It hides the options of other users.
+    struct UserMapping from "pg_user_mappings WHERE srvid = ANY ($oids) ORDER BY usename" {
+        server: Oid = "srvid",
+        user: Name = "usename",
+        options: Option<Text> = (options!("umoptions")),
+    }
+}
+
+struct Server {
+    row: ServerRow,
+    mappings: Vec<UserMapping>,
+}
+
+pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
+    for row in reader.rows::<Wrapper>()? {
+        let catalog = catalogs::PG_FOREIGN_DATA_WRAPPER;
+        let node = Node::new(Rank::ForeignDataWrapper, catalog, row.oid, row.name.clone());
+        reader.add(node.owned_by(row.owner).with_acl(row.acl.clone()), row);
+    }
+    let servers = reader.rows::<ServerRow>()?;
+    let oids = Vec::from_iter(servers.iter().map(|server| server.oid));
+    let mut mappings = Grouped::new(reader.rows_of(&oids)?, |row: &UserMapping| row.server);
+    for row in servers {
+        let catalog = catalogs::PG_FOREIGN_SERVER;
+        let node = Node::new(Rank::ForeignServer, catalog, row.oid, row.name.clone());
+        let node = node.owned_by(row.owner).with_acl(row.acl.clone());
+        reader.add(node, Server { mappings: mappings.take(row.oid), row });
+    }
+    Ok(())
+}
+
+impl Object for Wrapper {
+    fn write(&self, out: &mut Output<'_>) -> Result<()> {
+        let subject = out.subject("FOREIGN DATA WRAPPER");
+        let mut sql = out.sql();
+        subject.write(sql.raw("CREATE "));
+        sql.clause(" HANDLER ", &self.handler).clause(" VALIDATOR ", &self.validator);
+        end_with_options(&mut sql, &self.options);
+        out.object(Kind::ForeignDataWrapper, &subject, sql)?;
+        out.privileges(&subject, ObjectType::ForeignDataWrapper)
+    }
+}
+
+impl Object for Server {
+    fn write(&self, out: &mut Output<'_>) -> Result<()> {
+        let row = &self.row;
+        let subject = out.subject("SERVER");
+        let mut sql = out.sql();
+        subject.write(sql.raw("CREATE "));
+        sql.literal_clause(" TYPE ", &row.server_type).literal_clause(" VERSION ", &row.version);
+        sql.raw(" FOREIGN DATA WRAPPER ").ident(&row.wrapper);
+        end_with_options(&mut sql, &row.options);
+        out.object(Kind::Server, &subject, sql)?;
+        out.privileges(&subject, ObjectType::ForeignServer)?;
+        if out.node.parts.contains(Parts::USER_MAPPINGS) {
+            self.mappings.iter().try_for_each(|mapping| mapping.write(out))?;
+        }
+        Ok(())
+    }
+}
+
+impl UserMapping {
+    fn write(&self, out: &mut Output<'_>) -> Result<()> {
+        let mut subject = out.subject("USER MAPPING FOR ");
+        subject.keyword.ident(&self.user).raw(" SERVER");
+        let (mut sql, drop) = (out.sql(), subject.drop());
+        end_with_options(subject.write(sql.raw("CREATE ")), &self.options);
+        let tag = [&b"USER MAPPING "[..], &self.user, b" SERVER ", &out.node.name].concat();
+        let entry = out.extra_entry(Kind::UserMapping, Section::PreData, &tag);
+        out.push(Entry { definition: Some(&sql), drop: Some(&drop), ..entry })
+    }
+}
+
+fn end_with_options(sql: &mut Sql, options: &Option<Text>) {
+    sql.clause(" OPTIONS (\n    ", options).raw_if(options.is_some(), "\n)").raw(";\n");
+}
