@@ -258,12 +258,14 @@ impl<'a> Writer<'a> {
 
     fn commands(&mut self, commands: &[Command]) {
         for command in commands {
-            for text in command.texts() {
-                self.put(text);
-                if let Command::PerLargeObject { .. } = command {
-                    self.count_object("COMMIT;\nBEGIN;\n\n");
-                }
+            if let Command::Once(sql) = command {
+                self.put(sql);
+                continue;
             }
+            for text in command.texts() {
+                self.put(text).count_object("COMMIT;\nBEGIN;\n\n");
+            }
+            self.put("\n");
         }
     }
 
