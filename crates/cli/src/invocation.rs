@@ -11,44 +11,10 @@ use crate::commands::{Command, Verdict};
 use crate::failure::{Failure, Result};
 use crate::options::flags::{HELP, PROGRESS, VERBOSE, VERSION};
 use crate::options::{self, Arguments};
+use crate::persona::Persona;
 use crate::progress::{Reporter, Verbosity, When};
 use crate::terminal::{Level, Message, print, signals, tell};
 use crate::{manual, settings};
-
-/// Who the program is, which decides its name in messages and its defaults.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Persona {
-    Own,
-    /// Called through a link with this name.
-    Stock(&'static str),
-}
-
-impl Persona {
-    pub(crate) fn program(self) -> &'static str {
-        match self {
-            Self::Own => "pghaul",
-            Self::Stock(name) => name,
-        }
-    }
-
-    /// What the user types to run `command`.
-    pub(crate) fn calling(self, command: &Command) -> String {
-        match self {
-            Self::Own => format!("pghaul {}", command.name),
-            Self::Stock(name) => name.to_owned(),
-        }
-    }
-
-    /// The answer to `--version`. Scripts take the third word of stock's for the release.
-    pub(crate) fn version(self) -> String {
-        match self {
-            Self::Own => format!("pghaul {}\n", env!("CARGO_PKG_VERSION")),
-            Self::Stock(name) => {
-                format!("{name} (PostgreSQL) {}\n", archive::Header::PROGRAM_VERSION)
-            }
-        }
-    }
-}
 
 /// What a command is given to work with.
 pub(crate) struct Invocation {

@@ -10,6 +10,7 @@ pub mod filter;
 mod invocation;
 mod manual;
 mod options;
+mod persona;
 mod progress;
 mod settings;
 mod terminal;
@@ -20,8 +21,9 @@ use std::process::ExitCode;
 
 use commands::{COMMANDS, Command};
 use failure::{Failure, Result};
-use invocation::{Invocation, Persona};
+use invocation::Invocation;
 use options::closest;
+use persona::Persona;
 use terminal::{Message, print, tell};
 
 /// Runs the program. `words` is the whole command line, the program's own name first.

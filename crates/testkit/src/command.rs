@@ -2,14 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
+use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::{bin_dir, scratch};
+use crate::{Scratch, bin_dir, scratch};
 
 /// Far above what any test needs on a busy machine: it only turns a hang into a failure.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -26,6 +28,18 @@ pub fn pghaul_binary() -> PathBuf {
 /// pghaul, with no server to connect to.
 pub fn pghaul(args: &[&str]) -> Command {
     Command::new(pghaul_binary()).args(args)
+}
+
+/// pghaul, called through a link named `tool`, with no server to connect to.
+pub fn drop_in(tool: &str, args: &[&str]) -> Command {
+    static LINKS: LazyLock<Scratch> = LazyLock::new(|| {
+        let dir = Scratch::new();
+        for name in ["pg_dump", "pg_restore", "pg_dumpall"] {
+            symlink(pghaul_binary(), dir.path(name)).expect("link to pghaul");
+        }
+        dir
+    });
+    Command::new(LINKS.path(tool)).args(args)
 }
 
 /// The stock program `tool` of `major`, with no server to connect to.
@@ -98,6 +112,12 @@ impl Command {
     /// Sends standard output to a file or pipe of the caller's, instead of capturing it.
     pub fn stdout(mut self, target: impl Into<Stdio>) -> Self {
         self.inner.stdout(target);
+        self
+    }
+
+    /// The same for standard error.
+    pub fn stderr(mut self, target: impl Into<Stdio>) -> Self {
+        self.inner.stderr(target);
         self
     }
 

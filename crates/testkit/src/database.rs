@@ -97,7 +97,7 @@ impl<'c> Database<'c> {
     /// Repeats `query` until it returns true.
     #[track_caller]
     pub fn wait_until(&self, query: &str) {
-        let deadline = Instant::now() + Duration::from_secs(120);
+        let deadline = Instant::now() + Duration::from_secs(60);
         while self.sql(query) != "t" {
             assert!(Instant::now() < deadline, "never became true: {query}");
             std::thread::sleep(Duration::from_millis(20));

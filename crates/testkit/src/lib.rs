@@ -20,9 +20,10 @@ mod proxy;
 mod s3;
 mod sample;
 mod scratch;
+mod terminal;
 
 pub use cluster::Cluster;
-pub use command::{Command, Outcome, Running, pghaul, pghaul_binary, stock};
+pub use command::{Command, Outcome, Running, drop_in, pghaul, pghaul_binary, stock};
 pub use database::Database;
 pub use diff::{assert_same, diff};
 pub use install::{MAJORS, NEWEST, bin_dir, repository};
@@ -30,3 +31,4 @@ pub use proxy::{Link, Proxy};
 pub use s3::{Fault, FaultyProxy, Request, S3Server};
 pub use sample::{case, case_names, corpus};
 pub use scratch::Scratch;
+pub use terminal::{Terminal, without_terminal};

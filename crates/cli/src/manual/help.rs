@@ -2,8 +2,8 @@
 
 use super::{SUMMARY, description, synopsis};
 use crate::commands::{COMMANDS, Command};
-use crate::invocation::Persona;
 use crate::options::Flag;
+use crate::persona::Persona;
 
 const WIDTH: usize = 79;
 const DESCRIPTION_COLUMN: usize = 32;

@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use engine::{Jobs, Resources};
 
 use crate::failure::{Failure, Result};
-use crate::invocation::{Invocation, Persona};
+use crate::invocation::Invocation;
 use crate::options::flags::{JOBS, MAX_MEMORY};
+use crate::persona::Persona;
 
 /// The range of stock's options that take a count.
 pub(crate) const POSITIVE: std::ops::RangeInclusive<i64> = 1..=i32::MAX as i64;

@@ -1,6 +1,14 @@
 //! Every test that runs the binary, one module a topic. They are one program so that they share
 //! their servers: run them with `cargo test`, not with a runner that gives each test a process.
 
+mod bad_input;
 mod busy_source;
+mod connections;
+mod drop_in;
 mod harness;
+mod majors;
+mod manual;
+mod options;
+mod progress;
 mod ranges;
+mod samples;
