@@ -205,7 +205,8 @@ impl Drop for Cluster {
     }
 }
 
-pub(crate) fn free_port() -> u16 {
+/// A loopback port that nothing listens on.
+pub fn free_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
     listener.local_addr().expect("read the bound port").port()
 }

@@ -22,7 +22,7 @@ mod sample;
 mod scratch;
 mod terminal;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, free_port};
 pub use command::{Command, Outcome, Running, drop_in, pghaul, pghaul_binary, stock};
 pub use database::Database;
 pub use diff::{assert_same, diff};

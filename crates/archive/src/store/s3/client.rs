@@ -42,6 +42,7 @@ pub(super) struct Bucket {
 impl Client {
     pub(super) fn new(bucket: &str) -> Result<Client> {
         // Fails only if the program has chosen a provider already.
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, as the manual says")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let store = configured()?.with_bucket_name(bucket).build();
         let store = store.map_err(|error| invalid_setting(&error.to_string()))?;
