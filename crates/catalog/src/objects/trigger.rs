@@ -70,7 +70,8 @@ impl Object for Trigger {
             out.db.alter_table(sql.raw("\n"), "", table).raw(self.firing.keywords());
             sql.raw(" TRIGGER ").ident(&out.node.name).raw(";\n");
         }
-        let drop = subject.drop();
+        // A copy can only be dropped with the trigger that it is a copy of.
+        let drop = if self.is_copy { out.sql() } else { subject.drop() };
         let entry = Entry { definition: Some(&sql), drop: Some(&drop), ..out.entry(Kind::Trigger) };
         out.define_piece(table, entry)?;
         out.comment(&subject)

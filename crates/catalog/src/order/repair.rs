@@ -72,7 +72,9 @@ fn repair_long(db: &mut Database, members: &[Id], boundaries: Boundaries) -> boo
         .or_else(|| piece(Rank::Type, Rank::Constraint));
     let crossed = members.iter().find_map(|&id| match db[id].rank {
         Rank::Relation if is_materialized_view(db, id) => after(members, pre_data),
-        Rank::PlannerStatistics if db[id].section == Section::Data => after(members, post_data),
+        Rank::PlannerStatistics if is_materialized_view(db, db[id].parent?) => {
+            after(members, post_data)
+        }
         _ => None,
     });
     let has_function = members.iter().any(|&id| db[id].rank == Rank::Function);

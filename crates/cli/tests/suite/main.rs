@@ -12,3 +12,4 @@ mod options;
 mod progress;
 mod ranges;
 mod samples;
+mod relations;
