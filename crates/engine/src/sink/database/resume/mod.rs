@@ -5,24 +5,23 @@
 
 mod guard;
 mod ledger;
+mod redo;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 pub(super) use guard::Guard;
 pub(super) use ledger::Record;
 use pg::Connector;
 use toc::{DumpId, Entry, Kind, Oid};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::batch::append;
+use super::LoadError;
 use super::error::qualified;
-use super::relations::dependencies;
 use super::run::Run;
 use super::server::Existing;
 use super::share::Amount;
 use super::stages::{Action, Agenda};
 use super::tables::Creator;
 use super::worker::Worker;
-use super::{LoadError, large_objects};
 use crate::Result;
 
 /// What interrupted runs committed.
@@ -88,7 +87,7 @@ impl<'a> Worker<'_, 'a> {
         let fingerprint = fingerprint(run, agenda);
         let earlier = if ledger::exists(&mut self.connection)? {
             self.check_ledger(fingerprint)?;
-            self.make_way_for_data(&agenda.creations)?;
+            self.undo_what_must_be_redone(&agenda.creations)?;
             self.adopt_records()?
         } else {
             self.refuse_loaded_tables(agenda)?;
@@ -140,69 +139,6 @@ impl<'a> Worker<'_, 'a> {
             run.count_errors(errors);
         }
         Ok(earlier)
-    }
-
-    /// Strikes from the ledger what a crash has emptied, and takes away what would check or change
-    /// the rows that are still to come. All of that is then restored again.
-    fn make_way_for_data(&mut self, order: &[usize]) -> Result<()> {
-        let run = self.run;
-        let earlier = self.read_records()?;
-        let mut again: HashSet<DumpId> = self.lost_in_crash(&earlier, order)?;
-        let entries = || order.iter().map(|&position| run.toc.at(position));
-        let is_to_come = |data: &Entry<'_>| !earlier.is_restored(data) || again.contains(&data.id);
-        let to_come: Vec<_> =
-            entries().filter(|it| it.kind == Kind::TableData && is_to_come(it)).collect();
-        let tables = to_come.iter().filter_map(|data| run.relations.table_of(data));
-        let tables: HashSet<usize> = tables
-            .flat_map(|table| run.relations.ancestors(table).into_iter().chain([table]))
-            .collect();
-
-        let mut obstacles = Vec::new();
-        for entry in entries().filter(|entry| !to_come.is_empty() && earlier.is_restored(entry)) {
-            let acts_on_rows =
-                matches!(entry.kind, Kind::Trigger | Kind::FkConstraint | Kind::CheckConstraint);
-            let used = run.relations.used_by(&entry);
-            let is_obstacle =
-                acts_on_rows && (used.is_empty() || used.iter().any(|it| tables.contains(it)));
-            let annotates_obstacle = matches!(entry.kind, Kind::Comment | Kind::SecurityLabel)
-                && dependencies(run.toc, &entry).any(|at| again.contains(&run.toc.at(at).id));
-            if is_obstacle || annotates_obstacle || entry.kind == Kind::MaterializedViewData {
-                again.insert(entry.id);
-            }
-            obstacles.extend(is_obstacle.then_some(entry));
-        }
-        let mut sql = self.sql();
-        for entry in obstacles.iter().rev() {
-            append(&mut sql, self.session.before_use(entry));
-            append(&mut sql, run.renderer.drop(entry)?.iter().map(large_objects::as_one_text));
-        }
-        let unit = self.begin()?;
-        self.connection.execute(sql)?;
-        self.forget(&Vec::from_iter(again))?;
-        self.rearm_canary()?;
-        self.commit(unit)
-    }
-
-    /// The entries whose work went into unlogged relations, if the server has crashed since.
-    fn lost_in_crash(&mut self, earlier: &Earlier, order: &[usize]) -> Result<HashSet<DumpId>> {
-        if self.canary_lives()? {
-            return Ok(HashSet::default());
-        }
-        let run = self.run;
-        let begun =
-            || order.iter().map(|&at| run.toc.at(at)).filter(|entry| earlier.has_begun(entry));
-        let partitions = "c.relpersistence = 'u' AND c.relispartition";
-        if begun().any(|entry| run.relations.is_routed(&entry))
-            && !Existing::matching(&mut self.connection, partitions)?.is_empty()
-        {
-            return Err(LoadError::RoutedRowsLost.into());
-        }
-        let unlogged = Existing::matching(&mut self.connection, "c.relpersistence = 'u'")?;
-        let fills = |entry: &Entry<'_>| matches!(entry.kind, Kind::TableData | Kind::SequenceSet);
-        Ok(begun()
-            .filter(|entry| fills(entry) && unlogged.has(entry))
-            .map(|entry| entry.id)
-            .collect())
     }
 }
 
