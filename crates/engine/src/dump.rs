@@ -7,8 +7,10 @@ use toc::{Major, Selection};
 use crate::ordered::Limits;
 use crate::sink::Destination;
 use crate::sink::script::ScriptJob;
+use crate::source::Source;
 use crate::source::database::DatabaseSource;
-use crate::{Context, Error, OutputSettings, ReadSettings, Resources, Result, ScriptSettings};
+use crate::target::Needs;
+use crate::{Context, OutputSettings, ReadSettings, Resources, Result, ScriptSettings};
 
 /// What [`dump`] does.
 #[derive(Clone, Debug, Default)]
@@ -33,16 +35,20 @@ pub fn dump(settings: &DumpSettings, context: &Context) -> Result<()> {
     context.command(|| {
         settings.check_target()?;
         let mut destination = Destination::create(&settings.output)?;
-        write_database(context, &context.connector(&settings.connect), settings, &mut destination)?;
+        let write = |source: &dyn Source, job: &ScriptJob<'_>, limits| {
+            destination.write(context, source, job, limits)
+        };
+        read_database(context, &context.connector(&settings.connect), settings, write)?;
         destination.commit(context)
     })
 }
 
-pub(crate) fn write_database(
+/// Opens the database as a source, and gives it to `write`.
+pub(crate) fn read_database(
     context: &Context,
     connector: &Connector,
     settings: &DumpSettings,
-    destination: &mut Destination,
+    write: impl FnOnce(&dyn Source, &ScriptJob<'_>, Limits) -> Result<()>,
 ) -> Result<()> {
     let mut read = settings.read.clone();
     // An archive always describes its database, and the restore chooses whether to create it.
@@ -57,33 +63,24 @@ pub(crate) fn write_database(
         target: origin.target,
     };
     let limits = Limits { readers: source.connections(), memory: settings.resources.max_memory };
-    destination.write(context, &source, &job, limits)
+    write(&source, &job, limits)
 }
 
 impl DumpSettings {
-    /// The settings that older majors cannot follow, each with the oldest that can.
-    fn requirements(&self) -> impl Iterator<Item = (&'static str, Major)> {
-        let (objects, method) = (&self.read.objects, self.output.compression.method);
-        [
-            self.output.format.map(|_| (method.name(), method.oldest_major())),
-            objects.content.statistics.then_some(("--statistics", Major(18))),
-            objects.binary_upgrade.then_some(("--binary-upgrade", Major(18))),
-        ]
-        .into_iter()
-        .flatten()
-    }
-
-    pub(crate) fn check_target(&self) -> Result<()> {
-        let Some(target) = self.target else { return Ok(()) };
-        match self.requirements().find(|&(_, oldest)| target < oldest) {
-            Some((feature, oldest)) => Err(Error::TargetTooOld { feature, oldest, target }),
-            None => Ok(()),
+    fn needs(&self) -> Needs {
+        let needs = Needs::of_objects(&self.read.objects);
+        match self.output.format {
+            Some(_) => needs.with_method(self.output.compression.method),
+            None => needs,
         }
     }
 
+    pub(crate) fn check_target(&self) -> Result<()> {
+        self.target.map_or(Ok(()), |target| self.needs().check(target))
+    }
+
     pub(crate) fn target_for(&self, server: Major) -> Major {
-        let needed = self.requirements().map(|(_, oldest)| oldest);
-        self.target.unwrap_or_else(|| needed.fold(server, Major::max))
+        self.target.unwrap_or_else(|| self.needs().raise(server))
     }
 }
 

@@ -50,6 +50,30 @@ pub enum Error {
     /// `--snapshot` was given for a standby whose release may import it wrongly.
     #[error("cannot import a snapshot on this standby: its release is not known to do so safely")]
     UnsafeStandbySnapshot,
+    /// One database of a cluster could not be dumped.
+    #[error("could not dump database \"{name}\": {cause}")]
+    Database {
+        /// Its name.
+        name: String,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// No meta-command of psql could connect to this database.
+    #[error("database name contains a newline or carriage return")]
+    LineEndInDatabaseName,
+    /// A clone's target is its source, or the primary that its source follows.
+    #[error("cannot clone database \"{0}\" into itself")]
+    CloneIntoSource(String),
+    /// A clone's target took more or fewer rows than were read.
+    #[error("{subject} is incomplete: {read} rows were read, but the target took {stored}")]
+    RowCount {
+        /// Such as `data of table "public.t"`.
+        subject: String,
+        /// The rows that the source gave.
+        read: u64,
+        /// The rows that the target's COPY counted.
+        stored: u64,
+    },
     /// An earlier failure cost the dump one of its connections.
     #[error("a connection to the source database was lost")]
     SourceLost,
@@ -81,7 +105,7 @@ impl Error {
                 "On releases without the fix, that can give wrong rows and damage the standby."
                     .into(),
             ),
-            Error::Data { cause, .. } => cause.detail(),
+            Error::Data { cause, .. } | Error::Database { cause, .. } => cause.detail(),
             _ => None,
         }
     }
@@ -97,7 +121,8 @@ impl Error {
             Error::UnsafeStandbySnapshot => {
                 Some("Dump the primary, or do without --snapshot.".into())
             }
-            Error::Data { cause, .. } => cause.hint(),
+            Error::Data { cause, .. } | Error::Database { cause, .. } => cause.hint(),
+Error::CloneIntoSource(_) => Some("--to must lead to another database. With --create, it must lead to another cluster.".into()),
             _ => None,
         }
     }

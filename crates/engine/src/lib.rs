@@ -4,8 +4,10 @@
 //! nothing of arguments or terminals, and prints nothing: it reports [`Event`]s.
 
 mod blockers;
+mod clone;
 mod context;
 mod dump;
+mod dumpall;
 mod error;
 mod event;
 mod ordered;
@@ -14,9 +16,12 @@ mod schedule;
 mod select;
 mod sink;
 mod source;
+mod target;
 
+pub use clone::{CloneSettings, clone};
 pub use context::Context;
 pub use dump::{DumpSettings, dump};
+pub use dumpall::{DumpAllSettings, dumpall};
 pub use error::Error;
 pub use event::{Activity, Event, Phase, TaskId};
 pub use pg::{ConnectOptions, PasswordPrompt, PasswordUse};

@@ -11,5 +11,5 @@ mod manual;
 mod options;
 mod progress;
 mod ranges;
-mod samples;
 mod relations;
+mod samples;

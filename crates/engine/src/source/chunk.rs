@@ -64,6 +64,7 @@ impl Objects {
 pub(crate) struct RowGatherer<'a> {
     rows: Rows,
     bytes_seen: u64,
+    rows_seen: u64,
     receive: &'a mut dyn FnMut(Chunk) -> Result<()>,
 }
 
@@ -74,7 +75,7 @@ impl<'a> RowGatherer<'a> {
         receive: &'a mut dyn FnMut(Chunk) -> Result<()>,
     ) -> Self {
         let bytes = Vec::with_capacity(CHUNK_BYTES.min(expected_bytes as usize));
-        RowGatherer { rows: Rows { bytes, count: 0 }, bytes_seen: 0, receive }
+        RowGatherer { rows: Rows { bytes, count: 0 }, bytes_seen: 0, rows_seen: 0, receive }
     }
 
     #[inline]
@@ -92,6 +93,10 @@ impl<'a> RowGatherer<'a> {
         self.bytes_seen + self.rows.bytes.len() as u64
     }
 
+    pub(crate) fn rows_seen(&self) -> u64 {
+        self.rows_seen + self.rows.count
+    }
+
     pub(crate) fn finish(mut self) -> Result<()> {
         if self.rows.count == 0 {
             return Ok(());
@@ -103,6 +108,7 @@ impl<'a> RowGatherer<'a> {
 
     fn pass_on(&mut self) -> Result<()> {
         self.bytes_seen += self.rows.bytes.len() as u64;
+        self.rows_seen += self.rows.count;
         (self.receive)(Chunk::Rows(std::mem::take(&mut self.rows)))
     }
 }

@@ -28,6 +28,7 @@ mod worker;
 
 pub use error::LoadError;
 use foldhash::HashMap;
+use pg::Connector;
 use run::Run;
 pub use settings::LoadSettings;
 use toc::{DumpId, Major, Renderer, Selected, Selection, Transactions};
@@ -60,12 +61,12 @@ pub struct Loaded {
 pub(crate) fn load_database(
     context: &Context,
     source: &dyn Source,
+    connector: &Connector,
     job: &LoadJob<'_>,
 ) -> Result<Loaded> {
     job.check()?;
     context.info(format_args!("connecting to database for restore"));
-    let connector = context.connector(&job.settings.connect);
-    let connection = context.connect(&connector)?;
+    let connection = context.connect(connector)?;
     let connector = connector.beside(&connection);
     let target = Major(connection.server_version() / 10_000);
     let renderer = Renderer::new(source.toc(), &job.settings.options, target)?;

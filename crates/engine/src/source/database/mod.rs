@@ -15,6 +15,8 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use catalog::{Catalog, Data, Storage, TableData};
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use toc::{Dialect, DumpId, Major, Toc};
 
 pub use self::inserts::InsertStyle;
@@ -78,12 +80,18 @@ pub(crate) struct DatabaseSource<'a> {
     object_pace: Pace,
     /// The size on disk of the entries that nobody has begun to read.
     unopened_weight: AtomicU64,
+    /// The rows of each table that have been read since it was last opened.
+    rows_read: Mutex<HashMap<DumpId, u64>>,
 }
 
 impl DatabaseSource<'_> {
     /// How many parts can be read at once.
     pub(crate) fn connections(&self) -> usize {
         self.pool.size()
+    }
+
+    pub(crate) fn rows_read(&self, id: DumpId) -> u64 {
+        self.rows_read.lock().get(&id).copied().unwrap_or(0)
     }
 
     fn unopened_weight(&self) -> u64 {
@@ -164,6 +172,7 @@ impl Source for DatabaseSource<'_> {
 
     fn open(&self, id: DumpId, demand: Demand) -> Result<Box<dyn Parts<'_> + '_>> {
         let data = self.catalog.data.get(&id).ok_or(Error::NoData(id))?;
+        self.rows_read.lock().remove(&id);
         let weight = weight_of(data, self.object_weight);
         let _ = self.unopened_weight.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
             Some(left.saturating_sub(weight))

@@ -91,6 +91,7 @@ impl<'a> DatabaseSource<'a> {
             object_weight,
             object_pace: Pace::new(Storage::Compressed),
             unopened_weight: weight.into(),
+            rows_read: Default::default(),
         })
     }
 }

@@ -137,6 +137,7 @@ impl Part for TablePart<'_> {
             // The last chunk may have to wait for its turn, and the connection need not.
             drop(lease);
             table.pace.record(range.weight, rows.bytes_seen());
+            *table.source.rows_read.lock().entry(table.id).or_default() += rows.rows_seen();
             rows.finish()
         })
     }

@@ -1,0 +1,140 @@
+//! `dumpall`: a cluster's roles and tablespaces, then each of its databases, as one script.
+
+use archive::Timestamp;
+use catalog::cluster::{self, Cluster};
+use pg::{Connection, Connector};
+use toc::{Dialect, RestrictKey, connect_command, shown};
+
+use crate::sink::Destination;
+use crate::sink::script::{ScriptJob, ScriptOutput, write_script};
+use crate::source::Source;
+use crate::source::database::session::{dialect_of, major_of};
+use crate::{Context, DumpSettings, Error, Event, Result, dump};
+
+/// Every cluster has these, so the script does not create them unless it has dropped them.
+const ALWAYS_THERE: [&[u8]; 2] = [b"postgres", b"template1"];
+
+/// What [`dumpall`] does.
+#[derive(Clone, Debug, Default)]
+pub struct DumpAllSettings {
+    /// How to connect, how each database is dumped, and where the script goes. The format is
+    /// always plain, and whether a database is created is the engine's to decide.
+    pub each: DumpSettings,
+    /// What to write of the cluster itself. The dialect is set by the engine.
+    pub cluster: cluster::Options,
+    /// `--database`: where to read that from. By default `postgres`, or else `template1`.
+    pub first_database: Option<Vec<u8>>,
+}
+
+/// Dumps a whole cluster. Each database has a snapshot of its own.
+pub fn dumpall(settings: &DumpAllSettings, context: &Context) -> Result<()> {
+    context.command(|| {
+        let mut each = settings.each.clone();
+        each.output.format = None;
+        each.check_target()?;
+        let mut output =
+            ScriptOutput::create(&each.output.location, each.output.compression, each.output.sync)?;
+
+        let connector = context.connector(&each.connect);
+        let mut connection = connect_first(context, &connector, settings)?;
+        let connector = connector.beside(&connection);
+        let quote_all = each.read.objects.quote_all_identifiers;
+        each.read.session.apply(&mut connection, quote_all)?;
+        let dialect = dialect_of(&connection, quote_all);
+        let cluster = cluster::read(
+            &mut connection,
+            &cluster::Options { dialect, ..settings.cluster.clone() },
+        )?;
+        cluster.warnings.iter().for_each(|warning| context.emit(Event::Warning(warning)));
+
+        let target = each.target_for(major_of(&connection));
+        each.script.restrict_key = each.script.restrict_key(target)?;
+        let encoding = connection.parameter(c"client_encoding").unwrap_or_default();
+        output.write(&opening(&each, dialect, encoding, &cluster))?;
+        drop(connection);
+
+        for database in &cluster.databases {
+            if database.excluded {
+                context.info(format_args!("excluding database \"{}\"", shown(&database.name)));
+            } else {
+                write_database(context, &connector, &each, dialect, &database.name, &mut output)?;
+            }
+        }
+        output.write(&closing(&each))?;
+        Destination::Script(output).commit(context)
+    })
+}
+
+fn connect_first(
+    context: &Context,
+    connector: &Connector,
+    settings: &DumpAllSettings,
+) -> Result<Connection> {
+    let connect = |database| context.connect(&connector.for_database(database));
+    match &settings.first_database {
+        Some(database) => connect(database),
+        None => connect(b"postgres").or_else(|_| connect(b"template1")),
+    }
+}
+
+fn opening(each: &DumpSettings, dialect: Dialect, encoding: &[u8], cluster: &Cluster) -> Vec<u8> {
+    let guard = |line: fn(&RestrictKey) -> Vec<u8>| match &each.script.restrict_key {
+        Some(key) => [line(key), b"\n".to_vec()].concat(),
+        None => Vec::new(),
+    };
+    let mut sql = dialect.sql();
+    sql.raw("--\n-- PostgreSQL database cluster dump\n--\n\n").text(&stamp(each, "Started"));
+    sql.text(&guard(RestrictKey::restrict)).raw("SET default_transaction_read_only = off;\n\n");
+    sql.raw("SET client_encoding = ").literal(encoding).raw(";\n");
+    sql.raw(match dialect.standard_strings {
+        true => "SET standard_conforming_strings = on;\n\n",
+        false => "SET standard_conforming_strings = off;\nSET escape_string_warning = off;\n\n",
+    });
+    sql.text(&cluster.globals).text(&guard(RestrictKey::unrestrict));
+    if !cluster.databases.is_empty() {
+        sql.raw("--\n-- Databases\n--\n\n");
+    }
+    sql.into_bytes()
+}
+
+fn closing(each: &DumpSettings) -> Vec<u8> {
+    [&stamp(each, "Completed"), &b"--\n-- PostgreSQL database cluster dump complete\n--\n\n"[..]]
+        .concat()
+}
+
+fn stamp(each: &DumpSettings, what: &str) -> Vec<u8> {
+    match each.script.verbose {
+        true => format!("-- {what} on {}\n\n", Timestamp::now()).into_bytes(),
+        false => Vec::new(),
+    }
+}
+
+fn write_database(
+    context: &Context,
+    connector: &Connector,
+    each: &DumpSettings,
+    dialect: Dialect,
+    name: &[u8],
+    output: &mut ScriptOutput,
+) -> Result<()> {
+    context.info(format_args!("dumping database \"{}\"", shown(name)));
+    let in_database = |cause| Error::Database { name: shown(name), cause: Box::new(cause) };
+    // This also keeps a line end out of the comment below.
+    let connect =
+        connect_command(name, dialect).ok_or_else(|| in_database(Error::LineEndInDatabaseName))?;
+    output.write(&[b"--\n-- Database \"", name, b"\" dump\n--\n\n"].concat())?;
+
+    // The other databases were dropped with the globals, before the roles that own them.
+    let mut settings = each.clone();
+    let is_there = ALWAYS_THERE.contains(&name);
+    settings.script.options.clean &= is_there;
+    settings.read.objects.create = !is_there || settings.script.options.clean;
+    if !settings.read.objects.create {
+        output.write(&[&connect[..], b"\n"].concat())?;
+    }
+    let write = |source: &dyn Source, job: &ScriptJob<'_>, limits| {
+        write_script(context, source, job, output, limits)
+    };
+    dump::read_database(context, &connector.for_database(name), &settings, write)
+        .map_err(in_database)
+}
