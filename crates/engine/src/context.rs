@@ -141,7 +141,11 @@ impl Context {
                 .map_err(Error::Thread)?;
         }
         run().map_err(|error| match self.check() {
-            Err(cancelled) if !self.holds_cause() => cancelled,
+            Err(cancelled) if !self.holds_cause() => {
+                // Waits for the cancel requests, which would be lost if the process ended first.
+                self.stop();
+                cancelled
+            }
             _ => error,
         })
     }

@@ -19,9 +19,11 @@ static FIXTURE: LazyLock<(Cluster, Scratch)> = LazyLock::new(|| {
 });
 
 /// What both tools must have in common, beyond their exit status.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Expect {
     SameOutput,
+    /// The same output, but for what each tool makes up: its name, times and entry numbers.
+    SameDump,
     SameError,
     AnyError,
 }
@@ -44,13 +46,25 @@ fn cause(outcome: &Outcome) -> &str {
     line.split_once(": ").map_or(line, |(_, rest)| rest.trim_start_matches("error: "))
 }
 
+fn without_ids(script: &[u8]) -> String {
+    let script = comparable(script);
+    let lines = script.split(|&byte| byte == b'\n').map(|line| line.escape_ascii().to_string());
+    let lines = lines.filter(|line| !line.starts_with("-- Dependencies: "));
+    let unnumbered = lines.map(|line| match line.strip_prefix("-- TOC entry ") {
+        Some(rest) => rest.trim_start_matches(char::is_numeric).to_owned() + "\n",
+        None => line + "\n",
+    });
+    unnumbered.collect()
+}
+
 fn mismatch(expect: Expect, expected: &Outcome, actual: &Outcome) -> Option<String> {
-    let code = Some(if expect == Expect::SameOutput { 0 } else { 1 });
+    let code = Some(if matches!(expect, Expect::SameOutput | Expect::SameDump) { 0 } else { 1 });
     if expected.code != code || actual.code != code {
         return Some(format!("{expected}\n{actual}"));
     }
     match expect {
-        Expect::SameOutput => diff(comparable(&expected.stdout), comparable(&actual.stdout)),
+        Expect::SameOutput => diff(&expected.stdout, &actual.stdout),
+        Expect::SameDump => diff(without_ids(&expected.stdout), without_ids(&actual.stdout)),
         Expect::SameError => diff(cause(expected), cause(actual)),
         Expect::AnyError => (!actual.stderr.contains(": error: ")).then(|| actual.to_string()),
     }
@@ -69,7 +83,7 @@ fn check(tool: &str, common: &[&str], table: &str, expect: Expect) {
 
 #[test]
 fn dump() {
-    check("pg_dump", &[RESTRICT_KEY], rows::DUMP, Expect::SameOutput);
+    check("pg_dump", &[RESTRICT_KEY], rows::DUMP, Expect::SameDump);
 }
 
 #[test]
@@ -96,7 +110,7 @@ fn restore_refusals() {
 
 #[test]
 fn dumpall() {
-    check("pg_dumpall", &[RESTRICT_KEY], rows::DUMPALL, Expect::SameOutput);
+    check("pg_dumpall", &[RESTRICT_KEY], rows::DUMPALL, Expect::SameDump);
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub(super) const DUMP: &str = r#"
 --large-objects; -t note -b; -t note --blobs; --no-large-objects; --no-blobs; -bB; -Bb; -sb; -aB
 --inserts; --column-inserts; --attribute-inserts; --rows-per-insert=2; --rows-per-insert 2 --inserts
 --inserts --on-conflict-do-nothing; --column-inserts --rows-per-insert=2 --on-conflict-do-nothing
---load-via-partition-root; --load-via-partition-root --inserts; --extra-float-digits=-5
+--load-via-partition-root; --load-via-partition-root --inserts; --extra-float-digits=-2
 --quote-all-identifiers; --quote-all-identifiers -Cc --column-inserts; --disable-dollar-quoting
 --encoding=LATIN1; -E sql_ascii; --binary-upgrade; --binary-upgrade -s --quote-all-identifiers
 --binary-upgrade --no-data --sequence-data --statistics; --verbose; -vCc; --format=plain; -FP
