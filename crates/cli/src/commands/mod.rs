@@ -1,7 +1,9 @@
 //! The commands. Each file has one command's option table and the function that runs it.
 
 mod about;
+mod clone;
 mod dump;
+mod dumpall;
 
 use crate::failure::Result;
 use crate::invocation::Invocation;
@@ -10,7 +12,8 @@ use crate::options::{Completion, Flag, Group};
 use crate::settings::FilterRule;
 
 /// In the order of the help.
-pub(crate) const COMMANDS: &[&Command] = &[&dump::DUMP, &about::COMPLETIONS, &about::MAN];
+pub(crate) const COMMANDS: &[&Command] =
+    &[&dump::DUMP, &dumpall::DUMPALL, &clone::CLONE, &about::COMPLETIONS, &about::MAN];
 
 /// All that the parser and the manual know of a command.
 pub(crate) struct Command {
@@ -35,6 +38,16 @@ pub(crate) enum Verdict {
     Success,
     /// It went on after errors, and has reported them.
     Flawed,
+}
+
+impl Verdict {
+    fn of_load(loaded: &engine::Loaded, call: &Invocation) -> Self {
+        if loaded.errors == 0 {
+            return Self::Success;
+        }
+        call.warn(&format!("errors ignored on restore: {}", loaded.errors));
+        Self::Flawed
+    }
 }
 
 impl Command {

@@ -34,6 +34,19 @@ pub(crate) const NO_RECONNECT: Flag =
 pub(crate) const READING: Group =
     Group { title: "Reading", flags: &[JOBS, CHUNK_PAGES, MAX_MEMORY, LOCK_WAIT_TIMEOUT] };
 
+pub(crate) const SINGLE_TRANSACTION: Flag =
+    flag("single-transaction", "load all or nothing, over one connection").short('1');
+pub(crate) const TRANSACTION_SIZE: Flag =
+    flag("transaction-size", "commit every N objects, and stop at an error").text("N");
+pub(crate) const NO_DATA_FOR_FAILED_TABLES: Flag =
+    flag("no-data-for-failed-tables", "load no rows into a table whose creation failed");
+
+/// For the commands that load a database.
+pub(crate) const LOADING: Group = Group {
+    title: "Loading",
+    flags: &[SINGLE_TRANSACTION, TRANSACTION_SIZE, NO_DATA_FOR_FAILED_TABLES],
+};
+
 // Where the output goes, and in what form.
 
 pub(crate) const FILE: Flag =
