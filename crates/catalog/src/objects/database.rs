@@ -7,7 +7,7 @@ use crate::framework::prelude::*;
 use crate::setting;
 
 row! {
-    struct DatabaseRow from "pg_database WHERE datname = current_database()" {
+    struct DatabaseRow from "pg_database d WHERE datname = current_database()" {
         oid: Oid = "oid",
         name: Name = "datname",
         owner: Oid = "datdba",
@@ -23,16 +23,18 @@ row! {
             "(SELECT nullif(spcname, 'pg_default') FROM pg_tablespace t WHERE t.oid = dattablespace)",
         connection_limit: Option<i32> = "nullif(datconnlimit, -1)",
         is_template: bool = "datistemplate",
+        settings: Option<Text> =
+            "(SELECT setconfig FROM pg_db_role_setting WHERE setdatabase = d.oid AND setrole = 0)",
         frozen_xid: u32 = "datfrozenxid",
         min_multixact: u32 = "datminmxid",
     }
 }
 
 row! {
-    struct Settings from "pg_db_role_setting LEFT JOIN pg_roles r ON r.oid = setrole \
-        WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database()) \
-        ORDER BY setrole" {
-        role: Option<Name> = "rolname",
+    /// Like `pg_dump`, this takes the roles as the server's join gives them.
+    struct RoleSettings from "pg_db_role_setting s, pg_roles r \
+                              WHERE setrole = r.oid AND setdatabase = ($oids)[1]" {
+        role: Name = "rolname",
         settings: Text = "setconfig",
     }
 }
@@ -50,7 +52,7 @@ row! {
 
 struct CurrentDatabase {
     row: DatabaseRow,
-    settings: Vec<Settings>,
+    role_settings: Vec<RoleSettings>,
     large_object_storage: Vec<LargeObjectStorage>,
 }
 
@@ -61,10 +63,10 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     for row in reader.rows::<DatabaseRow>()? {
         let node = Node::new(Rank::Database, catalogs::PG_DATABASE, row.oid, row.name.clone());
         let node = node.owned_by(row.owner).with_acl(row.acl.clone()).with_parts(Parts::all());
-        let settings = reader.rows()?;
+        let role_settings = reader.rows_of(&[row.oid])?;
         let large_object_storage =
             if reader.db.options.binary_upgrade { reader.rows()? } else { Vec::new() };
-        reader.db.insert(node, CurrentDatabase { row, settings, large_object_storage });
+        reader.db.insert(node, CurrentDatabase { row, role_settings, large_object_storage });
     }
     Ok(())
 }
@@ -130,11 +132,10 @@ impl CurrentDatabase {
             drop.raw("UPDATE pg_catalog.pg_database SET datistemplate = false WHERE datname = ");
             drop.literal(&row.name).raw(";\n");
         }
-        for Settings { role, settings } in &self.settings {
-            if let Some(role) = role {
-                alter.clear();
-                subject.write(alter.raw("ALTER ROLE ").ident(role).raw(" IN ")).raw(" ");
-            }
+        setting::write_commands(&mut sql, &alter, row.settings.as_deref().unwrap_or_default());
+        for RoleSettings { role, settings } in &self.role_settings {
+            alter.clear();
+            subject.write(alter.raw("ALTER ROLE ").ident(role).raw(" IN ")).raw(" ");
             setting::write_commands(&mut sql, &alter, settings);
         }
         if out.db.options.binary_upgrade {

@@ -58,7 +58,7 @@ impl Object for Operator {
         let Some(function) = &row.function else { return Ok(()) };
         let is_refused = row.position == Position::Postfix && out.db.session.target >= Major(14);
         if is_refused && out.node.is_defined() && out.db.options.content.schema {
-            let name = shown(&row.name);
+            let name = shown(function);
             out.warn(format!("postfix operators are not supported anymore (operator \"{name}\")"));
         }
 
