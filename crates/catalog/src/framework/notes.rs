@@ -11,7 +11,8 @@ row! {
     pub(crate) struct Comment from "\
         (SELECT classoid, objoid, objsubid, description FROM pg_description UNION ALL \
          SELECT classoid, objoid, 0, description FROM pg_shdescription) d \
-        WHERE objoid >= 16384 OR classoid <> ALL ('{pg_proc,pg_operator}'::regclass[])" {
+        WHERE objoid >= 16384 OR classoid <> ALL ('{pg_proc,pg_operator}'::regclass[]) \
+        OR 'pg_catalog'::regnamespace = ANY ($oids)" {
         catalog: Oid = "classoid",
         oid: Oid = "objoid",
         /// 0 for the object itself.
@@ -75,7 +76,7 @@ impl<R: Row> ByObject<R> {
             let (catalog, oid, column) = key(&row);
             ((CatalogId { catalog, oid }, column), row)
         };
-        let mut rows: Vec<_> = reader.rows()?.into_iter().map(keyed).collect();
+        let mut rows: Vec<_> = reader.rows_with_built_ins()?.into_iter().map(keyed).collect();
         rows.sort_by_key(|(key, _)| *key);
         Ok(ByObject(rows))
     }

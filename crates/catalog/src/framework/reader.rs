@@ -101,6 +101,19 @@ impl<'a> Reader<'a> {
         self.spread(&queries, |rows| R::read_all(rows, major))
     }
 
+    /// Joins `R`'s queries for each of `keys` into one, in which each is planned as if by itself.
+    pub(crate) fn rows_in_union<R: Row>(&mut self, keys: &[impl AsRef<[Oid]>]) -> Result<Vec<R>> {
+        let major = self.db.session.major;
+        let union = |keys: &[_]| {
+            let queries = keys.iter().filter_map(|key| R::query(major, AsRef::as_ref(key)));
+            let mut sql = Sql::default();
+            sql.list(" UNION ALL ", queries, |sql, query| sql.raw("(").text(&query).raw(")"));
+            sql
+        };
+        let queries = Vec::from_iter(keys.chunks(SMALLEST_BATCH).map(union));
+        self.spread(&queries, |rows| R::read_all(rows, major))
+    }
+
     /// Runs `queries` spread over the connections, and joins what `read` makes of their results.
     pub(crate) fn spread<T: Send>(
         &mut self,

@@ -1,5 +1,8 @@
 //! Operator classes and families, which have members of the same two sorts.
 
+use foldhash::HashMap;
+use toc::CatalogId;
+
 use crate::framework::prelude::*;
 
 row! {
@@ -13,6 +16,7 @@ row! {
         is_default: bool = "opcdefault",
         indexed_type: Text = "opcintype::regtype",
         stored_type: Option<Text> = "nullif(opckeytype, 0)::regtype",
+        family_oid: Oid = "opcfamily",
         family: Qualified = (name_of!("pg_opfamily", "opf", "opcfamily")),
     }
 }
@@ -28,95 +32,98 @@ row! {
     }
 }
 
-/// Every class and family, with the family that holds its members.
-macro_rules! holders {
-    () => {
-        "(SELECT tableoid, oid, opcfamily FROM pg_opclass \
-          UNION ALL SELECT tableoid, oid, oid FROM pg_opfamily) h (catalog, oid, family)"
-    };
-}
-
 row! {
-    /// A member belongs to the class or family that it depends on. Each one's are sorted by
-    /// themselves, so that those of one number come out as they do in `pg_dump`.
-    struct OperatorMember from (concat!(holders!(), ", LATERAL ( \
-            SELECT amopstrategy, amopopr, amopsortfamily FROM pg_amop o JOIN pg_depend \
-            ON classid = 'pg_amop'::regclass AND objid = o.oid \
-            WHERE refclassid = h.catalog AND refobjid = h.oid AND amopfamily = h.family \
-            ORDER BY amopstrategy) m WHERE h.oid = ANY ($oids)")) {
-        holder: Oid = "h.oid",
+    /// `$oids` are the catalog and OID of the class or family that holds it, and its family.
+    ///
+    /// Members of one number have no order of their own. To list them as `pg_dump` does, the
+    /// server has to be given the same join for each holder.
+    struct OperatorMember from "pg_amop o \
+        JOIN pg_depend ON classid = 'pg_amop'::regclass AND objid = o.oid \
+        LEFT JOIN pg_opfamily f ON f.oid = amopsortfamily \
+        LEFT JOIN pg_namespace n ON n.oid = opfnamespace \
+        WHERE refclassid = ($oids)[1] AND refobjid = ($oids)[2] AND amopfamily = ($oids)[3] \
+        ORDER BY amopstrategy" {
+        holder: Oid = "refobjid",
         strategy: i16 = "amopstrategy",
-        catalog: Oid = "h.catalog",
         operator: Text = "amopopr::regoperator",
-        sort_family: Option<Qualified> = (name_of!("pg_opfamily", "opf", "amopsortfamily")),
+        sort_family: Option<Qualified> = "CASE WHEN f.oid <> 0 THEN ARRAY[nspname, opfname] END",
     }
 }
 
 row! {
-    struct FunctionMember from (concat!(holders!(), ", LATERAL ( \
-            SELECT amprocnum, amproc, amproclefttype, amprocrighttype FROM pg_amproc p \
-            JOIN pg_depend ON classid = 'pg_amproc'::regclass AND objid = p.oid \
-            WHERE refclassid = h.catalog AND refobjid = h.oid \
-            ORDER BY amprocnum) m WHERE h.oid = ANY ($oids)")) {
-        holder: Oid = "h.oid",
+    /// As [`OperatorMember`].
+    struct FunctionMember from "pg_amproc p, pg_depend \
+        WHERE refclassid = ($oids)[1] AND refobjid = ($oids)[2] \
+        AND classid = 'pg_amproc'::regclass AND objid = p.oid ORDER BY amprocnum" {
+        holder: Oid = "refobjid",
         number: i16 = "amprocnum",
-        catalog: Oid = "h.catalog",
         left: Text = "amproclefttype::regtype",
         right: Text = "amprocrighttype::regtype",
         function: Text = "amproc::regprocedure",
     }
 }
 
-struct Member {
-    holder: Oid,
-    sql: Sql,
-}
-
-/// A class or a family.
+/// A class or a family, with each of its members as SQL.
 struct Holder<R> {
     row: R,
-    members: Vec<Member>,
+    members: Vec<Sql>,
 }
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
-    let classes = reader.rows_with_built_ins::<ClassRow>()?;
-    let mut members = read_members(reader, catalogs::PG_OPCLASS, classes.iter().map(|c| c.oid))?;
-    for row in classes {
+    let classes = reader.rows_with_built_ins::<ClassRow>()?.into_iter().map(|row| {
         let node = Node::new(Rank::OperatorClass, catalogs::PG_OPCLASS, row.oid, row.name.clone());
-        let node = node.in_schema(reader.db.schema(row.schema)?).owned_by(row.owner);
-        reader.add(node, Holder { members: members.take(row.oid), row });
+        (node.owned_by(row.owner), row.schema, row.family_oid, row)
+    });
+    add_holders(reader, classes)?;
+    let families = reader.rows_with_built_ins::<FamilyRow>()?.into_iter().map(|row| {
+        let name = row.name.clone();
+        let node = Node::new(Rank::OperatorFamily, catalogs::PG_OPFAMILY, row.oid, name);
+        (node.owned_by(row.owner), row.schema, row.oid, row)
+    });
+    add_holders(reader, families)
+}
+
+/// Adds each node, given with its schema, family and row. Members are read for those dumped.
+fn add_holders<R: 'static>(
+    reader: &mut Reader<'_>,
+    holders: impl Iterator<Item = (Node, Oid, Oid, R)>,
+) -> Result<()>
+where
+    Holder<R>: Object,
+{
+    let (mut ids, mut keys) = (HashMap::default(), Vec::new());
+    for (node, schema, family, row) in holders {
+        let CatalogId { catalog, oid } = node.object;
+        let node = node.in_schema(reader.db.schema(schema)?);
+        let id = reader.add(node, Holder { row, members: Vec::new() });
+        if reader.db[id].is_defined() {
+            ids.insert(oid, id);
+            keys.push([catalog, oid, family]);
+        }
     }
-    let families = reader.rows_with_built_ins::<FamilyRow>()?;
-    let mut members = read_members(reader, catalogs::PG_OPFAMILY, families.iter().map(|f| f.oid))?;
-    for row in families {
-        let node = Node::new(Rank::OperatorFamily, catalogs::PG_OPFAMILY, row.oid, row.name.clone());
-        let node = node.in_schema(reader.db.schema(row.schema)?).owned_by(row.owner);
-        reader.add(node, Holder { members: members.take(row.oid), row });
+    for (holder, member) in read_members(reader, &keys)? {
+        if let Some(holder) = ids.get(&holder).and_then(|&id| reader.db.get_mut::<Holder<R>>(id)) {
+            holder.members.push(member);
+        }
     }
     Ok(())
 }
 
-/// Reads the members of rows of `catalog`.
-fn read_members(
-    reader: &mut Reader<'_>,
-    catalog: Oid,
-    holders: impl Iterator<Item = Oid>,
-) -> Result<Grouped<Member>> {
-    let holders = Vec::from_iter(holders);
+fn read_members(reader: &mut Reader<'_>, keys: &[[Oid; 3]]) -> Result<Vec<(Oid, Sql)>> {
     let mut members = Vec::new();
-    for member in reader.rows_of::<OperatorMember>(&holders)? {
+    for member in reader.rows_in_union::<OperatorMember>(keys)? {
         let mut sql = reader.db.sql();
         sql.raw("OPERATOR ").number(member.strategy).raw(" ").text(&member.operator);
         sql.name_clause(" FOR ORDER BY ", &member.sort_family);
-        members.extend((member.catalog == catalog).then_some(Member { holder: member.holder, sql }));
+        members.push((member.holder, sql));
     }
-    for member in reader.rows_of::<FunctionMember>(&holders)? {
+    for member in reader.rows_in_union::<FunctionMember>(keys)? {
         let mut sql = reader.db.sql();
         sql.raw("FUNCTION ").number(member.number).raw(" (").text(&member.left).raw(", ");
         sql.text(&member.right).raw(") ").text(&member.function);
-        members.extend((member.catalog == catalog).then_some(Member { holder: member.holder, sql }));
+        members.push((member.holder, sql));
     }
-    Ok(Grouped::new(members, |member| member.holder))
+    Ok(members)
 }
 
 const BETWEEN_MEMBERS: &str = " ,\n    ";
@@ -133,7 +140,7 @@ impl Object for Holder<ClassRow> {
         if let Some(stored) = row.stored_type.as_ref().or(filler) {
             sql.raw("STORAGE ").text(stored).raw_if(!members.is_empty(), BETWEEN_MEMBERS);
         }
-        sql.list(BETWEEN_MEMBERS, members, |sql, member| sql.text(&member.sql)).raw(";\n");
+        sql.list(BETWEEN_MEMBERS, members, |sql, member| sql.text(member)).raw(";\n");
         out.object(Kind::OperatorClass, &subject(out, "OPERATOR CLASS", &row.method), sql)
     }
 
@@ -149,7 +156,7 @@ impl Object for Holder<FamilyRow> {
         subject.write(sql.raw("CREATE ")).raw(";\n");
         if !self.members.is_empty() {
             subject.write(sql.raw("ALTER ")).raw(" ADD\n    ");
-            sql.list(BETWEEN_MEMBERS, &self.members, |sql, member| sql.text(&member.sql)).raw(";\n");
+            sql.list(BETWEEN_MEMBERS, &self.members, |sql, member| sql.text(member)).raw(";\n");
         }
         out.object(Kind::OperatorFamily, &subject, sql)
     }
