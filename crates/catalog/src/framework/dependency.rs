@@ -77,7 +77,9 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 /// Covers the graph's objects with runs of OIDs, each as a catalog, a first and a last OID.
 fn runs(db: &Database) -> Vec<[Oid; 3]> {
     let mut objects: Vec<CatalogId> = (db.ids().map(|id| &db[id]))
-        .filter(|node| node.object.catalog != Oid::NONE && !node.is_built_in())
+        .filter(|node| {
+            node.object.catalog != Oid::NONE && (!node.is_built_in() || node.is_defined())
+        })
         .map(|node| node.object)
         .collect();
     objects.sort_unstable();

@@ -8,6 +8,7 @@ mod drop_in;
 mod harness;
 mod majors;
 mod manual;
+mod objects;
 mod options;
 mod progress;
 mod ranges;

@@ -49,6 +49,9 @@ struct Shell {
 /// A type that is only a shell.
 struct Undefined(Shell);
 
+/// A type such as `void`, which only initdb can make.
+struct Pseudo;
+
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     let mut selected = Vec::new();
     for row in reader.rows_with_built_ins::<TypeRow>()? {
@@ -74,8 +77,7 @@ fn add(reader: &mut Reader<'_>, row: TypeRow) -> Result<Id> {
     let node = node.in_schema(reader.db.schema(schema)?).owned_by(owner).with_acl(acl);
     let shell = Shell { oid, array };
     let id = match sort {
-        // Only initdb makes these, and no command could.
-        Sort::Pseudo => reader.add(node, ()),
+        Sort::Pseudo => reader.add(node, Pseudo),
         Sort::Undefined => reader.add(node, Undefined(shell)),
         _ => reader.add_deferred(node, Text::default()),
     };
@@ -105,6 +107,15 @@ impl Object for Shell {
 impl Object for Undefined {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
         finish(out, self.0.create(out))
+    }
+}
+
+impl Object for Pseudo {
+    fn write(&self, out: &mut Output<'_>) -> Result<()> {
+        if out.db.options.content.schema {
+            out.warn(format!("pseudo-type \"{}\" cannot be dumped", shown(&out.node.name)));
+        }
+        Ok(())
     }
 }
 

@@ -179,7 +179,7 @@ fn waiting_for_a_lock_ends_at_the_timeout() {
 
 /// Both tools' archives have the same entries, with the same dependencies.
 #[track_caller]
-fn assert_same_entries(db: &Database, options: &[&str]) {
+pub(crate) fn assert_same_entries(db: &Database, options: &[&str]) {
     let stock = db.stock("pg_dump", &["-Fc", "-Z0"]).args(options).succeeds().stdout;
     let [stock, ours] = [stock, dump_by_pghaul(db, options)].map(|archive| entries(db, &archive));
     assert_same("the entries", stock.join("\n"), ours.join("\n"));

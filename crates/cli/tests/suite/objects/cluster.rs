@@ -1,0 +1,111 @@
+//! What is outside any database, against `pg_dumpall`, and whole clusters through `pg_upgrade`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use testkit::check::{self, RESTRICT_KEY, comparable};
+use testkit::{Cluster, NEWEST, Scratch, assert_same, bin_dir, pghaul_binary};
+
+use super::{DATABASE, PORTABLE, PRELUDE, SUBSCRIPTIONS, load};
+
+const LABELS: &str = r"
+    INSERT INTO pg_shseclabel
+    SELECT oid, tableoid, 'First', 'a \ role' FROM pg_authid WHERE rolname = 'team' UNION ALL
+    SELECT oid, tableoid, 'First', 'a tablespace' FROM pg_tablespace WHERE spcname = 'Fast'";
+
+const OPTIONS: &[&[&str]] = &[
+    &["--clean", "--if-exists", "--exclude-database=template1|postgres"],
+    &["--globals-only", "--binary-upgrade", "--quote-all-identifiers"],
+    &["--globals-only", "--no-comments", "--no-security-labels", "--no-privileges"],
+    &["--roles-only", "--clean", "--no-role-passwords", "--username=objects_owner"],
+    &["--tablespaces-only", "--clean"],
+    &["--no-tablespaces", "--exclude-database=[pt]*"],
+];
+
+/// A server of its own with all that `cluster.sql` makes, and the directories of its tablespaces.
+fn populated(major: u32) -> (Cluster, [Scratch; 2]) {
+    let cluster = Cluster::private(major, &[]);
+    let dirs = [Scratch::new(), Scratch::new()];
+    let mut psql = cluster.psql();
+    for (name, dir) in ["first", "second"].into_iter().zip(&dirs) {
+        cluster.hand_to_server(dir.dir());
+        psql = psql.arg(format!("--set={name}={}", dir.dir().display()));
+    }
+    psql.input([PRELUDE, include_str!("cluster.sql")].concat()).succeeds();
+    (cluster, dirs)
+}
+
+#[test]
+fn a_cluster_is_dumped_as_stock_dumps_it() {
+    for major in [12, NEWEST] {
+        let (cluster, _tablespaces) = populated(major);
+        cluster.sql(LABELS);
+        for options in OPTIONS {
+            let expected = cluster.stock("pg_dumpall", &[RESTRICT_KEY]).args(*options).succeeds();
+            let dumpall = cluster.pghaul(&["dumpall", RESTRICT_KEY, "--target-version=18"]);
+            let actual = dumpall.args(*options).succeeds();
+            assert_same(&actual.line, comparable(&expected.stdout), comparable(&actual.stdout));
+        }
+
+        let outcome = cluster.pghaul(&["dumpall", "--clean", "--exclude-database=*"]).succeeds();
+        assert!(outcome.stderr.contains("drops database \"Elsewhere\""), "{outcome}");
+        let qualified = cluster.pghaul(&["dumpall", "--exclude-database=a.b"]);
+        qualified.fails_with("improper qualified name (too many dotted names): a.b");
+    }
+}
+
+#[test]
+fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
+    let (old, _tablespaces) = populated(14);
+    let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE]]);
+    db.sql("INSERT INTO public.uses (m, p) VALUES ('{sad,worse}', ('x', 1, '{sad}'))");
+    let before = check::contents(&db);
+    let new = Cluster::private(NEWEST, &[]);
+    old.stop();
+    new.stop();
+
+    let (bin, work) = (bin_dir_with_pghaul(), Scratch::new());
+    new.hand_to_server(work.dir());
+    (new.server_tool("pg_upgrade").current_dir(work.dir()))
+        .args(["--no-sync", "--username=postgres", "--old-bindir"])
+        .args([bin_dir(old.major()), "--new-bindir".as_ref(), bin.dir()])
+        .args(["--old-datadir".as_ref(), &*old.data_dir()])
+        .args(["--new-datadir".as_ref(), &*new.data_dir()])
+        .args([format!("--old-port={}", old.port()), format!("--new-port={}", new.port())])
+        .succeeds();
+
+    new.start();
+    let after = new.stock("pg_dump", &[RESTRICT_KEY, db.name()]).succeeds().text();
+    assert!(after.contains("{sad,worse}\t(x,1.00,{sad})"), "{after}");
+    let entries = |script: &str| {
+        Vec::from_iter(script.lines().filter(|line| line.starts_with("-- Name: "))).join("\n")
+    };
+    assert_same(
+        "the upgraded database",
+        entries(&String::from_utf8_lossy(&before)),
+        entries(&after),
+    );
+}
+
+/// The newest major's programs, of which three are pghaul.
+///
+/// `pg_upgrade` wants each to report its own version exactly, so that one question goes to stock.
+fn bin_dir_with_pghaul() -> Scratch {
+    let (bin, stock_bin) = (Scratch::new(), bin_dir(NEWEST));
+    fs::copy(pghaul_binary(), bin.path("pghaul")).unwrap();
+    fs::create_dir(bin.path("links")).unwrap();
+    for program in fs::read_dir(stock_bin).unwrap() {
+        let name = program.unwrap().file_name().into_string().unwrap();
+        let (stock, link) = (stock_bin.join(&name), bin.path(&format!("links/{name}")));
+        if !matches!(&*name, "pg_dump" | "pg_dumpall" | "pg_restore") {
+            symlink(stock, bin.path(&name)).unwrap();
+            continue;
+        }
+        symlink(bin.path("pghaul"), &link).unwrap();
+        let stock = stock.display();
+        let script =
+            format!("#!/bin/sh\n[ \"$1\" = -V ] && exec '{stock}' -V\nexec '{link}' \"$@\"\n");
+        fs::set_permissions(bin.write(&name, script), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    bin
+}
