@@ -6,7 +6,8 @@ use crate::framework::prelude::*;
 
 row! {
     /// Views that are not dumped have their rules read too, since dependencies pass through them.
-    struct RuleRow from "pg_rewrite r WHERE r.oid >= 16384 ORDER BY r.oid" {
+    struct RuleRow from "pg_rewrite r WHERE r.oid >= 16384 OR r.ev_class IN \
+        (SELECT oid FROM pg_class WHERE oid < 16384 AND relnamespace = ANY ($oids)) ORDER BY r.oid" {
         oid: Oid = "r.oid",
         name: Name = "r.rulename",
         relation: Oid = "r.ev_class",
@@ -31,7 +32,7 @@ struct Rule {
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     let mut to_define = Vec::new();
-    for RuleRow { oid, name, relation, is_view, firing } in reader.rows()? {
+    for RuleRow { oid, name, relation, is_view, firing } in reader.rows_with_built_ins()? {
         let db = &mut reader.db;
         let relation = db.find_relation(relation)?;
         let node = db.piece_of(relation, Node::new(Rank::Rule, catalogs::PG_REWRITE, oid, name));

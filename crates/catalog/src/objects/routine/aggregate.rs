@@ -24,6 +24,7 @@ row! {
     struct Aggregate from "pg_aggregate JOIN pg_proc p ON p.oid = aggfnoid \
                            WHERE p.oid = ANY ($oids)" {
         oid: Oid = "p.oid",
+        tag: Text = "format('%s(%s)', proname, coalesce(nullif(oidvectortypes(proargtypes), ''), '*'))",
         argument_types: Text = "oidvectortypes(proargtypes)",
         arguments: Text = "pg_get_function_arguments(p.oid)",
         identity_arguments: Text = "pg_get_function_identity_arguments(p.oid)",
@@ -65,8 +66,7 @@ impl Object for Aggregate {
         self.write_attributes(sql.raw(" (")).raw("\n);\n");
 
         let subject = super::subject(out, "AGGREGATE", or_star(&self.identity_arguments));
-        let tag = super::tag(out, or_star(&self.argument_types));
-        out.object_from(Entry { tag: &tag, ..out.entry(Kind::Aggregate) }, &subject, sql)?;
+        out.object_from(Entry { tag: &self.tag, ..out.entry(Kind::Aggregate) }, &subject, sql)?;
         // GRANT takes an aggregate for a function, without its `*` or `ORDER BY`.
         let function = super::subject(out, "FUNCTION", &self.argument_types);
         out.privileges(&function, ObjectType::Function)

@@ -26,7 +26,7 @@ row! {
     struct Function from "pg_proc p JOIN pg_language l ON l.oid = prolang \
                           WHERE p.oid = ANY ($oids)" {
         oid: Oid = "p.oid",
-        argument_types: Text = "oidvectortypes(proargtypes)",
+        tag: Text = "format('%s(%s)', proname, oidvectortypes(proargtypes))",
         arguments: Text = "pg_get_function_arguments(p.oid)",
         identity_arguments: Text = "pg_get_function_identity_arguments(p.oid)",
         result: Option<Text> = "pg_get_function_result(p.oid)",
@@ -72,8 +72,7 @@ impl Object for Function {
 
         let subject = super::subject(out, kind.name(), &self.identity_arguments);
         out.extension_dependencies(out.id, &subject, &mut sql);
-        let tag = super::tag(out, &self.argument_types);
-        out.object_from(Entry { tag: &tag, ..out.entry(kind) }, &subject, sql)?;
+        out.object_from(Entry { tag: &self.tag, ..out.entry(kind) }, &subject, sql)?;
         out.privileges(&subject, object_type)
     }
 }

@@ -62,8 +62,3 @@ fn subject<'a>(out: &Output<'a>, keyword: &'static str, arguments: &[u8]) -> Sub
     subject.name.raw("(").text(arguments).raw(")");
     subject
 }
-
-/// An entry's tag has the name without quotes, and only the types of the arguments.
-fn tag(out: &Output<'_>, argument_types: &[u8]) -> Vec<u8> {
-    [&out.node.name, &b"("[..], argument_types, b")"].concat()
-}
