@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod busy_source;
+mod clone;
 mod connections;
 mod drop_in;
 mod harness;
