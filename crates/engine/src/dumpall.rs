@@ -128,6 +128,7 @@ fn write_database(
     let mut settings = each.clone();
     let is_there = ALWAYS_THERE.contains(&name);
     settings.script.options.clean &= is_there;
+    settings.script.options.if_exists = false;
     settings.read.objects.create = !is_there || settings.script.options.clean;
     if !settings.read.objects.create {
         output.write(&[&connect[..], b"\n"].concat())?;

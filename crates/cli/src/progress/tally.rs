@@ -78,14 +78,20 @@ impl Tally {
         }
     }
 
+    /// Whether all the work in hand is SQL that the server runs, such as building indexes.
+    pub(super) fn is_building(&self) -> bool {
+        let is_sql = |task: &Task| task.activity == Activity::Executing;
+        !self.tasks.is_empty() && self.tasks.values().all(is_sql)
+    }
+
     /// Whether data is on the move, so that bytes tell more than entries do.
     fn is_copying(&self) -> bool {
-        self.tasks.values().any(|task| task.activity == Activity::Copying)
+        self.phase == Phase::Data && !self.is_building()
     }
 
     /// The share of the present work that is done, if it can be told.
     pub(super) fn share(&self) -> Option<f64> {
-        if self.is_copying() { self.bytes.share() } else { self.entries.share() }
+        if self.is_copying() && self.bytes.planned > 0 { self.bytes.share() } else { self.entries.share() }
     }
 
     /// Bytes per second, while data moves.

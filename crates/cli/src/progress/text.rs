@@ -26,13 +26,12 @@ pub(super) fn figures(tally: &Tally) -> Vec<String> {
 }
 
 fn phase(tally: &Tally) -> &'static str {
-    let only_builds = || tally.tasks.values().all(|task| task.activity == Activity::Executing);
     match tally.phase {
         _ if !tally.blockers.is_empty() => "Waiting for a lock",
         Phase::Reading => "Reading the schema",
         Phase::Dropping => "Dropping",
         Phase::Creating => "Creating",
-        Phase::Data if !tally.tasks.is_empty() && only_builds() => "Building",
+        Phase::Data if tally.is_building() => "Building",
         Phase::Data => "Data",
         Phase::Finishing => "Finishing",
     }

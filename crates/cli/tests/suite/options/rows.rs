@@ -105,10 +105,10 @@ pub(super) const DUMPALL: &str = "
 ";
 
 pub(super) const DUMPALL_REFUSED: &str = "
--gr; -gt; -rt; -g --exclude-database=x; --if-exists; extra; --restrict-key=-; --port=x; -l nowhere
+-gr; -gt; -rt; -g --exclude-database=x; --if-exists; extra; --restrict-key=-; --port=x
 --exclude-database=a.b; --filter=- < include database shop; -g --filter=- < exclude database shop
 ";
 
 pub(super) const DUMPALL_REFUSED_IN_OTHER_WORDS: &str = "
--as; -ac; --rows-per-insert=0; --file=missing/out; -U clerk; --filter=- < exclude table note
+-l nowhere; -as; -ac; --rows-per-insert=0; --file=missing/out; -U clerk; --filter=- < exclude table note
 ";
