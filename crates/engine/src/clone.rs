@@ -38,7 +38,9 @@ pub fn clone(settings: &CloneSettings, context: &Context) -> Result<Loaded> {
         let jobs = settings.resources.jobs;
         let mut source =
             DatabaseSource::open(context, &from.connector, &settings.read, jobs, |_| target)?;
-        source.binary_where_safe = from.major == to.major;
+        // A table that is there already could take a binary value for one of another type.
+        let creates_all_tables = !to.has_tables && !settings.read.objects.create;
+        source.binary_where_safe = from.major == to.major && creates_all_tables;
         let selection = selection_of(&settings.read.objects);
         let job = LoadJob {
             selection: &selection,
@@ -62,6 +64,7 @@ struct Endpoint {
     /// To the microsecond, which tells a server from all others whatever address leads to it.
     started: Vec<u8>,
     is_standby: bool,
+    has_tables: bool,
     /// What a primary and its standbys have in common, if the user may see it.
     system_identifier: Option<i64>,
 }
@@ -70,8 +73,9 @@ impl Endpoint {
     fn probe(context: &Context, connector: &Connector) -> Result<Endpoint> {
         let mut connection = context.connect(connector)?;
         let facts = connection.query(
-            "SELECT pg_catalog.current_database(), pg_catalog.pg_is_in_recovery(),
-                pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time())",
+            "SET search_path = '';
+            SELECT current_database(), pg_is_in_recovery(), timestamptz_send(pg_postmaster_start_time()),
+                EXISTS (SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'f', 'v'))",
         )?;
         let facts = facts.only()?;
         Ok(Endpoint {
@@ -80,6 +84,7 @@ impl Endpoint {
             database: facts.bytes(0)?.to_vec(),
             is_standby: facts.bool(1)?,
             started: facts.bytes(2)?.to_vec(),
+            has_tables: facts.bool(3)?,
             system_identifier: system_identifier(&mut connection).ok(),
         })
     }

@@ -157,7 +157,8 @@ fn an_interrupted_dump_leaves_no_file_and_no_query() {
 fn only_auto_makes_do_with_fewer_connections() {
     let db = shared().load(TWO_TABLES);
     db.sql("CREATE ROLE busy_source_frugal LOGIN CONNECTION LIMIT 1 IN ROLE pg_read_all_data");
-    check::same_text(&db, &["-U", "busy_source_frugal"], &["-j", "auto"]);
+    let script = db.pghaul(&["dump", "-U", "busy_source_frugal", "-j", "auto"]).succeeds().stdout;
+    check::same_contents(&db, &shared().load(script));
     db.wait_until(&format!("SELECT count(*) = 0 {OURS}"));
     db.pghaul(&["dump", "-U", "busy_source_frugal", "-j2"]).fails_with("too many connections");
 }

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use catalog::{Catalog, Data, Storage, TableData};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use toc::{Dialect, DumpId, Major, Toc};
+use toc::{Dialect, DumpId, Kind, Major, Toc};
 
 pub use self::inserts::InsertStyle;
 use self::large_objects::ObjectParts;
@@ -121,6 +121,13 @@ impl DatabaseSource<'_> {
         }
     }
 
+    /// An extension's table is made by the target's version of the extension, which may differ.
+    fn defines_table_of(&self, id: DumpId) -> bool {
+        let toc = &self.catalog.toc;
+        let table = toc.get(id).and_then(|data| data.dependencies.first().copied());
+        table.and_then(|table| toc.get(table)).is_some_and(|table| table.kind == Kind::Table)
+    }
+
     fn blame(&self, id: DumpId, error: Error) -> Error {
         match self.catalog.toc.get(id) {
             Some(entry) => error.reading(entry),
@@ -163,7 +170,9 @@ impl Source for DatabaseSource<'_> {
 
     fn row_format(&self, id: DumpId) -> RowFormat {
         match self.catalog.data.get(&id) {
-            Some(Data::Table(table)) if self.binary_where_safe && table.binary_safe => {
+            Some(Data::Table(table))
+                if self.binary_where_safe && table.binary_safe && self.defines_table_of(id) =>
+            {
                 RowFormat::Binary
             }
             _ => RowFormat::Text,
