@@ -38,6 +38,9 @@ pub enum Error {
     /// The temporary file that a pipe or a tar member passes through failed.
     #[error("could not use a temporary file: {}", describe(.0))]
     Spool(io::Error),
+    /// The caller asked for reading to stop.
+    #[error("reading was interrupted")]
+    Interrupted,
     /// The settings cannot be combined, or do not suit the archive.
     #[error("{0}")]
     Unsupported(String),
@@ -110,6 +113,11 @@ impl Error {
     /// For `map_err`: the failure of `action` on the file or object called `name`.
     pub(crate) fn io(action: &'static str, name: &str) -> impl FnOnce(io::Error) -> Error {
         move |cause| Error::Io { action, name: name.into(), cause }
+    }
+
+    /// The detail if there is one, or else the error itself, as a sentence.
+    pub(crate) fn explained(&self) -> String {
+        self.detail().unwrap_or_else(|| format!("Reading failed: {self}."))
     }
 
     /// Whether the reader of a pipe has gone.

@@ -2,14 +2,28 @@
 //!
 //! This crate knows nothing of PostgreSQL servers, and starts threads only to talk to S3. `docs/formats.md` has the bytes.
 
+mod block;
+mod bytes;
+mod chunk;
 mod codec;
+mod contents;
 mod error;
 mod header;
+mod index;
+mod names;
+mod read;
 mod settings;
 mod store;
+mod tar;
+mod wire;
+mod write;
 
+pub use chunk::{CHUNK_BYTES, Chunk, ObjectPiece, Objects, Rows};
 pub use codec::Compressor;
+pub use contents::Detail;
 pub use error::{Error, Lookalike};
 pub use header::{Header, Timestamp, Version};
+pub use read::{Archive, Chunks, Findings, Part, ReadOptions};
 pub use settings::{Compression, Format, Method, SyncMode, TocKind};
 pub use store::{Location, Output};
+pub use write::{EntryWriter, NewArchive, Packed, Packer, WriteSettings, Writer};

@@ -78,6 +78,12 @@ impl Toc {
         Ok(())
     }
 
+    /// Makes room for `entries` more.
+    pub fn reserve(&mut self, entries: usize) {
+        self.records.reserve(entries);
+        self.positions.reserve(entries);
+    }
+
     fn intern(&mut self, name: &[u8]) -> NameId {
         if let Some(&id) = self.name_ids.get(name) {
             return id;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::file::{NewFile, create_new, parent, sync_directory};
-use super::{NewFolder, NewObject};
+use super::{Container, NewFolder, NewObject};
 use crate::SyncMode;
 use crate::error::{Error, Result};
 
@@ -72,7 +72,7 @@ fn make_or_find_empty(path: &Path) -> io::Result<bool> {
     }
 }
 
-impl NewFolder for NewDirectory {
+impl Container for NewDirectory {
     fn create(&self, name: &str) -> Result<Box<dyn NewObject>> {
         let path = self.path.join(name);
         let shown = path.display().to_string();
@@ -80,7 +80,9 @@ impl NewFolder for NewDirectory {
         self.undo.lock().files.extend([name, "\n"]);
         Ok(Box::new(NewFile::in_place(file, shown, self.sync)))
     }
+}
 
+impl NewFolder for NewDirectory {
     fn commit(&self, last_name: &str, last_bytes: &[u8]) -> Result<()> {
         let last = self.path.join(last_name);
         let shown = last.display().to_string();

@@ -14,6 +14,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use input::LocalFile;
 pub use output::Output;
 
 use crate::SyncMode;
@@ -143,11 +144,20 @@ pub(crate) trait NewObject: Send {
     fn commit(self: Box<Self>) -> Result<()>;
 }
 
-/// A folder being filled, by several threads at once. Dropped before its commit, it removes what
-/// it was given.
-pub(crate) trait NewFolder: Send + Sync {
+/// Takes objects with names.
+pub(crate) trait Container: Send + Sync {
     fn create(&self, name: &str) -> Result<Box<dyn NewObject>>;
 
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let mut object = self.create(name)?;
+        object.write(bytes)?;
+        object.commit()
+    }
+}
+
+/// A folder being filled, by several threads at once. Dropped before its commit, it removes what
+/// it was given.
+pub(crate) trait NewFolder: Container {
     /// Makes all objects durable, and only then adds the one that marks the folder as finished.
     fn commit(&self, last_name: &str, last_bytes: &[u8]) -> Result<()>;
 }

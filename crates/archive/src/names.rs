@@ -1,0 +1,42 @@
+//! What the files of a directory archive, and the members of a tar, are called.
+
+use toc::{Entry, Kind, Oid};
+
+use crate::Version;
+use crate::index::Frame;
+use crate::wire::decimal;
+
+pub(crate) const TOC: &str = "toc.dat";
+pub(crate) const SCRIPT: &str = "restore.sql";
+pub(crate) const INDEX: &str = "pghaul.index";
+
+/// The file with an entry's rows, or with the list of its large objects.
+pub(crate) fn data_file(entry: &Entry<'_>, version: Version) -> String {
+    match entry.kind {
+        Kind::Blobs if version.groups_large_objects() => format!("blobs_{}.toc", entry.id),
+        Kind::Blobs => "blobs.toc".into(),
+        _ => format!("{}.dat", entry.id),
+    }
+}
+
+pub(crate) fn object_file(oid: Oid) -> String {
+    format!("blob_{oid}.dat")
+}
+
+/// The number in a name such as `blob_1001.dat`.
+pub(crate) fn number_in(name: &str, prefix: &str) -> Option<u32> {
+    decimal(name.strip_prefix(prefix)?.strip_suffix(".dat")?.as_bytes())
+}
+
+/// Returns `None` for a name that could lead outside the archive's directory.
+pub(crate) fn safe(name: &[u8]) -> Option<&str> {
+    let name = str::from_utf8(name).ok()?;
+    (!matches!(name, "" | "." | "..") && !name.contains(|c: char| c == '/' || c.is_control()))
+        .then_some(name)
+}
+
+/// The contents of the file that lists the large objects whose frames these are.
+pub(crate) fn object_list(frames: &[Frame]) -> Vec<u8> {
+    let oids = frames.chunk_by(|a, b| a.oid == b.oid).map(|object| object[0].oid);
+    oids.map(|oid| format!("{oid} {}\n", object_file(oid))).collect::<String>().into()
+}

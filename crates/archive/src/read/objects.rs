@@ -1,0 +1,101 @@
+//! Gathers large objects into chunks: many small ones together, and a big one in pieces.
+
+use toc::{Entry, Kind, Oid};
+
+use super::chunks::Stream;
+use super::{Archive, MOST_OBJECTS};
+use crate::error::{Error, Result};
+use crate::index::Frame;
+use crate::{CHUNK_BYTES, ObjectPiece, Objects};
+
+pub(super) struct ObjectReader<'a> {
+    /// What the index says is still to come, if there is an index.
+    frames: Option<&'a [Frame]>,
+    /// The object that is partly read, and how far.
+    current: Option<(Oid, u64)>,
+    /// How many more objects the table of contents leads one to expect.
+    missing: usize,
+}
+
+impl<'a> ObjectReader<'a> {
+    pub(super) fn indexed(frames: &'a [Frame]) -> Self {
+        ObjectReader { frames: Some(frames), current: None, missing: 0 }
+    }
+
+    pub(super) fn unindexed(listed: usize) -> Self {
+        ObjectReader { frames: None, current: None, missing: listed }
+    }
+
+    pub(super) fn next(&mut self, stream: &mut Stream<'_>) -> Result<Option<Objects>> {
+        let mut objects = Objects::default();
+        while objects.bytes.len() < CHUNK_BYTES && objects.pieces.len() < MOST_OBJECTS {
+            let Some((oid, offset)) = self.reach_object(stream)? else { break };
+            let start = objects.bytes.len();
+            let is_last = self
+                .read_piece(stream, oid, &mut objects.bytes)
+                .map_err(|error| naming(oid, error))?;
+            let length = objects.bytes.len() - start;
+            objects.pieces.push(ObjectPiece { oid, offset, length, is_last });
+            self.current = (!is_last).then_some((oid, offset + length as u64));
+        }
+        objects.bytes.shrink_to_fit();
+        Ok((!objects.pieces.is_empty()).then_some(objects))
+    }
+
+    fn reach_object(&mut self, stream: &mut Stream<'_>) -> Result<Option<(Oid, u64)>> {
+        if self.current.is_some() {
+            return Ok(self.current);
+        }
+        let oid = stream.next_object()?;
+        if oid.is_none()
+            && (self.missing > 0 || self.frames.is_some_and(|frames| !frames.is_empty()))
+        {
+            return Err(Error::Incomplete("Some of the large objects are missing.".into()));
+        }
+        self.missing = self.missing.saturating_sub(1);
+        Ok(oid.map(|oid| (oid, 0)))
+    }
+
+    /// Returns whether the object has ended.
+    fn read_piece(
+        &mut self,
+        stream: &mut Stream<'_>,
+        oid: Oid,
+        into: &mut Vec<u8>,
+    ) -> Result<bool> {
+        let Some(frames) = &mut self.frames else {
+            return Ok(stream.append(into, CHUNK_BYTES)? < CHUNK_BYTES);
+        };
+        let frame = frames.split_off_first().filter(|frame| frame.oid == oid);
+        let unknown = || Error::Damaged("The index has no such object here.".into());
+        stream.append_frame(into, frame.ok_or_else(unknown)?)?;
+        let is_last = frames.first().is_none_or(|next| next.oid != oid);
+        if is_last {
+            stream.expect_end(b"")?;
+        }
+        Ok(is_last)
+    }
+}
+
+fn naming(oid: Oid, error: Error) -> Error {
+    match error {
+        Error::Damaged(detail) => Error::Damaged(format!("Large object {oid}: {detail}")),
+        Error::Incomplete(detail) => Error::Incomplete(format!("Large object {oid}: {detail}")),
+        other => other,
+    }
+}
+
+/// How many objects the table of contents creates for a `BLOBS` entry to fill, or 0 if it does not
+/// say. Without an index, only this can show that a list was cut at the end of a line.
+pub(super) fn listed_objects(archive: &Archive, entry: &Entry<'_>) -> usize {
+    let toc = archive.toc();
+    if archive.header().version.groups_large_objects() {
+        let parents = entry.dependencies.iter().filter_map(|&id| toc.get(id));
+        let oids = parents
+            .filter(|parent| parent.kind == Kind::BlobMetadata)
+            .find_map(|parent| parent.definition);
+        return memchr::memchr_iter(b'\n', oids.unwrap_or_default()).count();
+    }
+    let count = |kind| toc.iter().filter(|entry| entry.kind == kind).count();
+    if count(Kind::Blobs) == 1 { count(Kind::Blob) } else { 0 }
+}

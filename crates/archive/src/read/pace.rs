@@ -1,0 +1,62 @@
+//! Chooses how to pass over data: by seeking, or by reading it.
+//!
+//! Seeking copies nothing, but defeats read-ahead. Which is quicker depends on the size of the
+//! pieces, the disk and the cache, so both are timed as the walk goes on.
+
+use std::time::{Duration, Instant};
+
+use crate::bytes::Reader;
+use crate::error::Result;
+
+/// Pieces smaller than this are never worth a read each.
+const SMALLEST_SEEK: u64 = 2 << 10;
+/// After a seek, enough for the next header or two.
+const HEADER_READ: usize = 64;
+/// A trial ends after this many bytes or this long.
+const TRIAL_BYTES: u64 = 8 << 20;
+const TRIAL_TIME: Duration = Duration::from_millis(20);
+/// One trial in this many goes to the way that was slower, in case things have changed.
+const RETRY_PERIOD: u32 = 32;
+
+pub(super) struct Pace {
+    seeking: bool,
+    /// Bytes a second in the latest trial of reading, and of seeking.
+    speeds: [f64; 2],
+    trials: u32,
+    /// When the current trial began, and at which position.
+    trial: Option<(Instant, u64)>,
+}
+
+impl Pace {
+    pub(super) fn new() -> Pace {
+        Pace { seeking: true, speeds: [0.0; 2], trials: 0, trial: None }
+    }
+
+    /// Passes over `count` bytes, or all that are left, and returns how many.
+    #[inline]
+    pub(super) fn skip(&mut self, reader: &mut Reader, count: u64) -> Result<u64> {
+        if count < SMALLEST_SEEK || reader.remaining().is_none() {
+            return reader.skip(count);
+        }
+        self.review(reader.position());
+        if !self.seeking {
+            return reader.read_past(count);
+        }
+        reader.set_next_read(HEADER_READ);
+        reader.skip(count)
+    }
+
+    fn review(&mut self, position: u64) {
+        let now = Instant::now();
+        let (began, from) = *self.trial.get_or_insert((now, position));
+        if position - from < TRIAL_BYTES && now - began < TRIAL_TIME {
+            return;
+        }
+        self.speeds[usize::from(self.seeking)] =
+            (position - from) as f64 / (now - began).as_secs_f64();
+        let [reading, seeking] = self.speeds;
+        self.seeking = (seeking > reading) != self.trials.is_multiple_of(RETRY_PERIOD);
+        self.trials += 1;
+        self.trial = Some((now, position));
+    }
+}
