@@ -29,6 +29,7 @@ pub use resources::{Jobs, Resources};
 pub use sink::OutputSettings;
 pub use sink::database::{LoadError, LoadSettings, Loaded};
 pub use sink::script::ScriptSettings;
+pub use source::archive::InputSettings;
 pub use source::database::{InsertStyle, ReadSettings, SessionSettings, Splitting};
 
 use error::Result;

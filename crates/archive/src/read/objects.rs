@@ -13,17 +13,19 @@ pub(super) struct ObjectReader<'a> {
     frames: Option<&'a [Frame]>,
     /// The object that is partly read, and how far.
     current: Option<(Oid, u64)>,
+    /// Without an index: the byte past the last piece, which showed that its object goes on.
+    looked_ahead: Option<u8>,
     /// How many more objects the table of contents leads one to expect.
     missing: usize,
 }
 
 impl<'a> ObjectReader<'a> {
     pub(super) fn indexed(frames: &'a [Frame]) -> Self {
-        ObjectReader { frames: Some(frames), current: None, missing: 0 }
+        ObjectReader { frames: Some(frames), current: None, looked_ahead: None, missing: 0 }
     }
 
     pub(super) fn unindexed(listed: usize) -> Self {
-        ObjectReader { frames: None, current: None, missing: listed }
+        ObjectReader { frames: None, current: None, looked_ahead: None, missing: listed }
     }
 
     pub(super) fn next(&mut self, stream: &mut Stream<'_>) -> Result<Option<Objects>> {
@@ -37,6 +39,10 @@ impl<'a> ObjectReader<'a> {
             let length = objects.bytes.len() - start;
             objects.pieces.push(ObjectPiece { oid, offset, length, is_last });
             self.current = (!is_last).then_some((oid, offset + length as u64));
+            // Ending the chunk with a big object gives callers a place to cut between objects.
+            if offset > 0 {
+                break;
+            }
         }
         objects.bytes.shrink_to_fit();
         Ok((!objects.pieces.is_empty()).then_some(objects))
@@ -64,7 +70,12 @@ impl<'a> ObjectReader<'a> {
         into: &mut Vec<u8>,
     ) -> Result<bool> {
         let Some(frames) = &mut self.frames else {
-            return Ok(stream.append(into, CHUNK_BYTES)? < CHUNK_BYTES);
+            let end = into.len() + CHUNK_BYTES;
+            into.extend(self.looked_ahead);
+            stream.append(into, end + 1 - into.len())?;
+            self.looked_ahead = into.get(end).copied();
+            into.truncate(end);
+            return Ok(self.looked_ahead.is_none());
         };
         let frame = frames.split_off_first().filter(|frame| frame.oid == oid);
         let unknown = || Error::Damaged("The index has no such object here.".into());

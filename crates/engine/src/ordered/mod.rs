@@ -83,6 +83,7 @@ pub(crate) fn copy<S: Sink>(
     sink: &S,
     limits: Limits,
 ) -> Result<()> {
+    source.expect(entries);
     let bytes = entries.iter().filter_map(|&id| source.size(id)).sum();
     context.emit(Event::Phase(Phase::Data));
     context.emit(Event::Planned { bytes, entries: entries.len() as u64 });

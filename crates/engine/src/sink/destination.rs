@@ -1,11 +1,12 @@
 //! The output of `dump` and `convert`, which is a script or an archive.
 
-use archive::{Compression, Format, Location, SyncMode, TocKind};
+use archive::{Compression, Format, Location, NewArchive, SyncMode, TocKind, WriteSettings};
 
+use super::archive::write_archive;
 use super::script::{ScriptJob, ScriptOutput, write_script};
 use crate::ordered::Limits;
 use crate::source::Source;
-use crate::{Context, Error, Event, Phase, Result};
+use crate::{Context, Event, Phase, Result};
 
 /// Where output goes, and in which form.
 #[derive(Clone, Debug, Default)]
@@ -26,15 +27,19 @@ pub struct OutputSettings {
 /// committed, it leaves nothing behind.
 pub(crate) enum Destination {
     Script(ScriptOutput),
+    Archive(NewArchive),
 }
 
 impl Destination {
     pub(crate) fn create(settings: &OutputSettings) -> Result<Destination> {
-        let OutputSettings { location, compression, sync, .. } = settings;
-        match settings.format {
-            None => Ok(Destination::Script(ScriptOutput::create(location, *compression, *sync)?)),
-            Some(_) => Err(Error::Random("archive formats are not built yet".into())),
-        }
+        let OutputSettings { ref location, format, compression, toc_kind, sync } = *settings;
+        Ok(match format {
+            None => Destination::Script(ScriptOutput::create(location, compression, sync)?),
+            Some(format) => {
+                let settings = WriteSettings { format, compression, toc_kind, sync };
+                Destination::Archive(NewArchive::create(location, settings)?)
+            }
+        })
     }
 
     pub(crate) fn write(
@@ -46,6 +51,7 @@ impl Destination {
     ) -> Result<()> {
         match self {
             Destination::Script(output) => write_script(context, source, job, output, limits),
+            Destination::Archive(archive) => write_archive(context, source, job, archive, limits),
         }
     }
 
@@ -54,6 +60,7 @@ impl Destination {
         context.emit(Event::Phase(Phase::Finishing));
         match self {
             Destination::Script(output) => output.commit(),
+            Destination::Archive(archive) => Ok(archive.commit()?),
         }
     }
 }

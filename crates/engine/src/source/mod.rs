@@ -3,10 +3,11 @@
 //! An entry's data is a series of **parts**, which several threads may read at once, and a part is
 //! a series of **chunks**. Joined in order, the chunks are the data.
 
+pub(crate) mod archive;
 mod chunk;
 pub(crate) mod database;
 
-pub(crate) use chunk::{CHUNK_BYTES, Chunk, ObjectPiece, Objects, Rows};
+pub(crate) use chunk::{CHUNK_BYTES, Chunk, ObjectPiece, Objects};
 use toc::{DumpId, Toc};
 
 use crate::Result;
@@ -28,6 +29,9 @@ pub(crate) trait Source: Sync {
     fn location(&self, _id: DumpId) -> Option<toc::DataLocation> {
         None
     }
+
+    /// Says which entries will be opened, in which order, so that a pipe need keep no others.
+    fn expect(&self, _entries: &[DumpId]) {}
 
     /// Starts on an entry that has data. A [`Access::Random`] source can do so more than once.
     fn open(&self, id: DumpId, demand: Demand) -> Result<Box<dyn Parts<'_> + '_>>;

@@ -31,7 +31,7 @@ use foldhash::HashMap;
 use pg::Connector;
 use run::Run;
 pub use settings::LoadSettings;
-use toc::{DumpId, Major, Renderer, Selected, Selection, Transactions};
+use toc::{DumpId, Major, Renderer, Selected, Selection, Toc, Transactions};
 
 use crate::source::Source;
 use crate::{Context, Error, Jobs, Resources, Result};
@@ -70,6 +70,7 @@ pub(crate) fn load_database(
     let connector = connector.beside(&connection);
     let target = Major(connection.server_version() / 10_000);
     let renderer = Renderer::new(source.toc(), &job.settings.options, target)?;
+    source.expect(&job.data_entries(source.toc()));
     let run = Run::new(context, source, job, &renderer);
     match stages::restore(&run, connector, connection) {
         Ok(()) => Ok(run.into_loaded()),
@@ -79,6 +80,17 @@ pub(crate) fn load_database(
 }
 
 impl LoadJob<'_> {
+    /// The entries whose data is to be loaded.
+    pub(crate) fn data_entries(&self, toc: &Toc) -> Vec<DumpId> {
+        let wanted =
+            self.selected.positions().filter(|&position| self.selected.wanted(position).data);
+        wanted
+            .map(|position| toc.at(position))
+            .filter(|entry| entry.has_data)
+            .map(|entry| entry.id)
+            .collect()
+    }
+
     fn check(&self) -> Result<(), LoadError> {
         let conflicts = [
             (self.selection.create_database, "-C/--create"),

@@ -179,9 +179,5 @@ impl Sink for ScriptSink<'_> {
 }
 
 fn end_of_data(entry: Entry<'_>) -> &'static [u8] {
-    match (entry.kind, entry.copy.unwrap_or_default()) {
-        (Kind::Blobs, _) => b"",
-        (_, b"") => b"\n\n",
-        _ => b"\\.\n\n\n",
-    }
+    if entry.kind == Kind::Blobs { b"" } else { archive::Rows::terminator(&entry) }
 }
