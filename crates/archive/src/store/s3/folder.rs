@@ -12,7 +12,7 @@ use super::child;
 use super::transfers::Transfers;
 use super::upload::Upload;
 use crate::error::{Error, Result};
-use crate::store::{NewFolder, NewObject};
+use crate::store::{Container, NewFolder, NewObject};
 
 /// S3 deletes at most this many objects in one request.
 const DELETED_AT_ONCE: usize = 1000;
@@ -38,12 +38,14 @@ impl NewPrefix {
     }
 }
 
-impl NewFolder for NewPrefix {
+impl Container for NewPrefix {
     fn create(&self, name: &str) -> Result<Box<dyn NewObject>> {
         self.created.lock().extend([name, "\n"]);
         Ok(Box::new(Upload::new(Arc::clone(&self.transfers), child(&self.prefix, name))))
     }
+}
 
+impl NewFolder for NewPrefix {
     fn commit(&self, last_name: &str, last_bytes: &[u8]) -> Result<()> {
         self.transfers.finish()?;
         let mut last = self.create(last_name)?;
