@@ -82,7 +82,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 
 fn has_statistics(db: &Database, id: Id) -> bool {
     let is_stored = |r: &Relation| r.is_table() || r.class.kind == RelationKind::MaterializedView;
-    db[id].is_defined() && (db[id].rank == Rank::Index || db.get(id).is_some_and(is_stored))
+    db[id].rank == Rank::Index || (db[id].is_defined() && db.get(id).is_some_and(is_stored))
 }
 
 impl Object for Statistics {

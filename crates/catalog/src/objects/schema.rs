@@ -80,6 +80,8 @@ fn write_changes_to_public(out: &mut Output<'_>, subject: &Subject<'_>) -> Resul
         ..out.entry(Kind::Schema)
     })?;
     match out.db.notes.comment(subject.object) {
+        // pg_dump knows the schema by its quoted name, and so not when all names are quoted.
+        _ if out.db.options.quote_all_identifiers => out.comment(subject)?,
         Some(PUBLIC_COMMENT) => {}
         comment => out.comment_text(subject, comment.unwrap_or_default())?,
     }

@@ -30,10 +30,10 @@ row! {
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     let content = reader.db.options.content;
+    let filters = configuration_relations(reader)?;
     if !content.data && !content.sequence_data {
         return Ok(());
     }
-    let filters = configuration_relations(reader)?;
     let foreign_tables = foreign_tables(reader)?;
     let mut dumped = relation::select(&reader.db, |node, relation| {
         let oid = node.object.oid;
@@ -92,6 +92,7 @@ fn configuration_relations(reader: &mut Reader<'_>) -> Result<HashMap<Oid, Optio
             || selection.schemas.excluded.contains(&schema.object.oid);
         if is_asked_for && !is_excluded {
             filters.insert(relation, filter);
+            reader.db.relation_mut(id)?.is_needed = true;
         }
     }
     Ok(filters)

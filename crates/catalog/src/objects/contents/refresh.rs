@@ -19,14 +19,12 @@ row! {
 }
 
 struct Refresh {
-    /// Whether it and all that it reads are populated. If not, a refresh would fail.
-    is_possible: bool,
+    view: Id,
 }
 
 pub(super) fn read(reader: &mut Reader<'_>, views: &[Id]) -> Result<()> {
     for &view in views {
-        let is_possible = reader.db.relation(view)?.class.is_populated;
-        super::add(&mut reader.db, view, Rank::Refresh, Refresh { is_possible })?;
+        super::add(&mut reader.db, view, Rank::Refresh, Refresh { view })?;
     }
     let oids: Vec<Oid> = views.iter().map(|&id| reader.db[id].object.oid).collect();
     for Input { view, input } in reader.rows_of(&oids)? {
@@ -35,9 +33,8 @@ pub(super) fn read(reader: &mut Reader<'_>, views: &[Id]) -> Result<()> {
         let is_populated = input.class.is_populated;
         if let (Some(refresh), Some(first)) = (db.relation(view)?.data, input.data) {
             db.depend(refresh, first);
-            if let Some(refresh) = db.get_mut::<Refresh>(refresh) {
-                refresh.is_possible &= is_populated;
-            }
+            // Refreshing a view that reads an unpopulated one would fail.
+            db.relation_mut(view)?.class.is_populated &= is_populated;
         }
     }
     Ok(())
@@ -45,7 +42,7 @@ pub(super) fn read(reader: &mut Reader<'_>, views: &[Id]) -> Result<()> {
 
 impl Object for Refresh {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        if !self.is_possible {
+        if !out.db.relation(self.view)?.class.is_populated {
             return Ok(());
         }
         let mut sql = out.sql();

@@ -66,7 +66,6 @@ pub(super) fn read(reader: &mut Reader<'_>, tables: &[Id], mut filters: HashMap<
             || ancestors.iter().any(|&ancestor| hashed.contains(&db[ancestor].object.oid));
         let root = ancestors.last().copied().filter(|_| via_root);
         let filter = filters.remove(&extent.oid).flatten();
-        db.relation_mut(table)?.is_needed = true;
         super::add(db, table, Rank::TableData, Rows { table, root, filter, extent })?;
     }
     if has_configuration || !reader.db.options.content.schema {
