@@ -16,6 +16,8 @@ pub trait Server {
     /// A query may lock tables that the leading connection has locked. Another connection must not
     /// wait for such a lock, since it could be queueing behind a session that waits for the
     /// leader: it has to give up, and leave that query to the leader.
+    ///
+    /// A query may start with `SET LOCAL`, which a connection other than the leader must undo.
     fn query_spread(
         &mut self,
         queries: &[Sql],

@@ -14,7 +14,7 @@ use crate::{Options, Server};
 
 /// Fewer objects than this are not worth a query of their own.
 const SMALLEST_BATCH: usize = 500;
-/// Enough to keep the connections evenly busy, and a bound on what a poor plan can cost.
+/// Enough to keep the connections evenly busy.
 const MOST_BATCHES: usize = 32;
 
 row! {
@@ -97,8 +97,17 @@ impl<'a> Reader<'a> {
         batches: impl Iterator<Item = &'b [Oid]>,
     ) -> Result<Vec<R>> {
         let major = self.db.session.major;
-        let queries: Vec<Sql> = batches.filter_map(|oids| R::query(major, oids)).collect();
-        self.spread(&queries, |rows| R::read_all(rows, major))
+        let mut queries: Vec<Sql> = batches.filter_map(|oids| R::query(major, oids)).collect();
+        if queries.len() <= 1 {
+            return self.spread(&queries, |rows| R::read_all(rows, major));
+        }
+        // Left to itself, the planner reads the whole of each joined catalog for every batch.
+        for query in &mut queries {
+            *query = std::mem::take(allow_scans("off").text(query));
+        }
+        let rows = self.spread(&queries, |rows| R::read_all(rows, major))?;
+        self.server.query(&allow_scans("DEFAULT"))?;
+        Ok(rows)
     }
 
     /// Joins `R`'s queries for each of `keys` into one, in which each is planned as if by itself.
@@ -173,7 +182,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn allow_scans(value: &'static str) -> Sql {
+    let mut sql = Sql::default();
+    for setting in ["enable_seqscan", "enable_hashjoin", "enable_mergejoin"] {
+        sql.raw("SET LOCAL ").raw(setting).raw(" TO ").raw(value).raw("; ");
+    }
+    sql
+}
+
 /// Cuts `items` into batches that are each worth a query.
-pub(crate) fn batches<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
+fn batches<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
     items.chunks(items.len().div_ceil(MOST_BATCHES).max(SMALLEST_BATCH))
 }

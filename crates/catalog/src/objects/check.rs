@@ -3,6 +3,7 @@
 //! A valid one is part of `CREATE TABLE`. One that is `NOT VALID` is added after the data, which
 //! may hold rows that break it.
 
+use foldhash::HashSet;
 use toc::Major;
 
 use super::column::NotNull;
@@ -22,8 +23,13 @@ row! {
         is_valid: bool = "c.convalidated",
         is_local: bool = "c.conislocal",
         no_inherit: bool = "c.connoinherit",
-        has_comment: bool = "c.oid IN (SELECT objoid FROM pg_description \
-                                       WHERE classoid = 'pg_constraint'::regclass)",
+    }
+}
+
+row! {
+    /// Read even if comments are left out, since `pg_dump` names these constraints all the same.
+    struct Commented from "pg_description WHERE classoid = 'pg_constraint'::regclass" since 18 {
+        constraint: Oid = "objoid",
     }
 }
 
@@ -40,11 +46,12 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         return Ok(());
     }
     let tables = relation::oids(&reader.db, |_, relation| relation.is_needed && relation.is_table());
+    let commented = HashSet::from_iter(reader.rows::<Commented>()?.iter().map(|row| row.constraint));
     for row in reader.rows_of::<ConstraintRow>(&tables)? {
         let db = &mut reader.db;
         let table = db.find_relation(row.relation)?;
         match row.not_null_column {
-            Some(column) if row.is_valid => add_not_null(db, table, column, row)?,
+            Some(column) if row.is_valid => add_not_null(db, table, column, row, &commented)?,
             Some(_) => add_check(db, table, Kind::Constraint, row)?,
             None => add_check(db, table, Kind::CheckConstraint, row)?,
         }
@@ -65,12 +72,12 @@ fn add_check(db: &mut Database, table: Id, kind: Kind, row: ConstraintRow) -> Re
     Ok(())
 }
 
-fn add_not_null(db: &mut Database, table: Id, column: i32, row: ConstraintRow) -> Result<()> {
+fn add_not_null(db: &mut Database, table: Id, column: i32, row: ConstraintRow, commented: &HashSet<Oid>) -> Result<()> {
     let ConstraintRow { oid, name, is_local, no_inherit, .. } = row;
     let relation = db.relation(table)?;
     let usual_name = [&db[table].name[..], b"_", relation.column(column)?.name(), b"_not_null"].concat();
     // A binary upgrade marks the constraint as inherited afterwards, and finds it by its name.
-    let is_referred_to = row.has_comment
+    let is_referred_to = commented.contains(&oid)
         || (db.options.binary_upgrade && !relation.class.is_partition && !is_local);
     let name = (is_referred_to || *name != *usual_name).then_some(name);
     db.relation_mut(table)?.column_mut(column)?.not_null = Some(NotNull { name, oid, is_local, no_inherit });
