@@ -32,10 +32,13 @@ pub struct DumpSettings {
 
 /// Dumps one database. If it fails, nothing is left that looks like a finished dump.
 pub fn dump(settings: &DumpSettings, context: &Context) -> Result<()> {
+    let settings = &mut settings.clone();
+    settings.resources.share_with(&mut settings.output.location);
     context.command(|| {
         settings.check_target()?;
         let mut destination = Destination::create(&settings.output)?;
         let write = |source: &dyn Source, job: &ScriptJob<'_>, limits| {
+            settings.output.warn_if_too_large(context, source);
             destination.write(context, source, job, limits)
         };
         read_database(context, &context.connector(&settings.connect), settings, write)?;

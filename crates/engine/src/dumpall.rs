@@ -32,6 +32,7 @@ pub fn dumpall(settings: &DumpAllSettings, context: &Context) -> Result<()> {
         let mut each = settings.each.clone();
         each.output.format = None;
         each.check_target()?;
+        each.resources.share_with(&mut each.output.location);
         let mut output =
             ScriptOutput::create(&each.output.location, each.output.compression, each.output.sync)?;
 

@@ -18,6 +18,13 @@ impl Default for Resources {
     }
 }
 
+impl Resources {
+    /// Gives `output` its share of the memory, if writing there takes any.
+    pub(crate) fn share_with(&mut self, output: &mut archive::Location) {
+        self.max_memory = output.reserve_memory(self.max_memory);
+    }
+}
+
 /// The value of `-j`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Jobs {

@@ -22,7 +22,7 @@ pub use encoding::Encoding;
 pub use entry::{Entry, RelKind, Section};
 pub use id::{CatalogId, DumpId, Major, Oid};
 pub use kind::Kind;
-pub use listing::{ListingHeader, write_listing};
+pub use listing::{Listing, ListingHeader};
 pub use pass::Pass;
 pub use restore::{Command, MalformedEntry, Renderer, RestoreOptions, Session};
 pub use script::{

@@ -1,24 +1,24 @@
 //! The listing of `restore -l`, which is also the format of a list file.
 
-use std::io::{self, Write};
+use std::slice;
 
 use crate::{Entry, Selected, Toc};
 
-/// Text is handed to the writer in pieces of about this size.
-const PIECE: usize = 64 << 10;
+/// Text is given in pieces of about this size.
+const PIECE: usize = 256 << 10;
 
 /// What a listing says about the archive itself.
 #[derive(Clone, Debug, Default)]
 pub struct ListingHeader<'a> {
     /// When the archive was made, as `2026-01-31 12:00:00 UTC`.
-    pub created: &'a str,
+    pub created: String,
     /// The database that was dumped.
     pub database: &'a [u8],
     /// `none`, `gzip`, `lz4` or `zstd`.
     pub compression: &'a str,
     /// The archive's major and minor version, and its revision.
     pub version: [u8; 3],
-    /// `CUSTOM`, `DIRECTORY` or `TAR`.
+    /// `custom`, `directory` or `tar`.
     pub format: &'a str,
     /// The width of the archive's integers, in bytes.
     pub integer_size: u8,
@@ -30,48 +30,72 @@ pub struct ListingHeader<'a> {
     pub program_version: Option<&'a [u8]>,
 }
 
-/// Lists the wanted entries or, if `verbose`, all of them with their dependencies.
-pub fn write_listing(
-    out: &mut impl Write,
-    header: &ListingHeader<'_>,
-    toc: &Toc,
-    selected: &Selected,
+/// The text of a listing, piece by piece.
+pub struct Listing<'a> {
+    toc: &'a Toc,
+    selected: &'a Selected,
     verbose: bool,
-) -> io::Result<()> {
-    let mut text = Vec::with_capacity(2 * PIECE);
-    push_header(&mut text, header, toc.len())?;
-    for position in selected.all_positions() {
-        if verbose || selected.wanted(position).any() {
-            push_entry(&mut text, &toc.at(position), verbose);
-        }
-        if text.len() >= PIECE {
-            out.write_all(&text)?;
-            text.clear();
-        }
-    }
-    out.write_all(&text)
+    positions: slice::Iter<'a, usize>,
+    /// The header, until the first piece takes it.
+    text: Vec<u8>,
 }
 
-fn push_header(text: &mut Vec<u8>, header: &ListingHeader<'_>, entries: usize) -> io::Result<()> {
-    let [major, minor, revision] = header.version;
-    write!(text, ";\n; Archive created at {}\n;     dbname: ", header.created)?;
-    push_one_line(text, header.database);
-    writeln!(text, "\n;     TOC Entries: {entries}")?;
-    writeln!(text, ";     Compression: {}", header.compression)?;
-    writeln!(text, ";     Dump Version: {major}.{minor}-{revision}")?;
-    writeln!(text, ";     Format: {}", header.format)?;
-    writeln!(text, ";     Integer: {} bytes", header.integer_size)?;
-    writeln!(text, ";     Offset: {} bytes", header.offset_size)?;
-    for (label, version) in
-        [("from database", header.server_version), ("by pg_dump", header.program_version)]
-    {
-        if let Some(version) = version {
-            write!(text, ";     Dumped {label} version: ")?;
-            push_one_line(text, version);
-            text.push(b'\n');
-        }
+impl<'a> Listing<'a> {
+    /// Lists the wanted entries or, if `verbose`, all of them with their dependencies.
+    pub fn new(
+        header: &ListingHeader<'_>,
+        toc: &'a Toc,
+        selected: &'a Selected,
+        verbose: bool,
+    ) -> Self {
+        let (positions, text) = (selected.order().iter(), header.text(toc.len()));
+        Listing { toc, selected, verbose, positions, text }
     }
-    write!(text, ";\n;\n; Selected TOC Entries:\n;\n")
+}
+
+impl Iterator for Listing<'_> {
+    type Item = Vec<u8>;
+
+    fn next(&mut self) -> Option<Vec<u8>> {
+        let mut text = std::mem::take(&mut self.text);
+        text.reserve(2 * PIECE);
+        while text.len() < PIECE
+            && let Some(&position) = self.positions.next()
+        {
+            if self.verbose || self.selected.wanted(position).any() {
+                push_entry(&mut text, &self.toc.at(position), self.verbose);
+            }
+        }
+        (!text.is_empty()).then_some(text)
+    }
+}
+
+impl ListingHeader<'_> {
+    fn text(&self, entries: usize) -> Vec<u8> {
+        let [major, minor, revision] = self.version;
+        let shown = |text: String| Some(text.into_bytes());
+        let facts = [
+            ("dbname", Some(self.database.to_vec())),
+            ("TOC Entries", shown(entries.to_string())),
+            ("Compression", shown(self.compression.into())),
+            ("Dump Version", shown(format!("{major}.{minor}-{revision}"))),
+            ("Format", shown(self.format.to_uppercase())),
+            ("Integer", shown(format!("{} bytes", self.integer_size))),
+            ("Offset", shown(format!("{} bytes", self.offset_size))),
+            ("Dumped from database version", self.server_version.map(Vec::from)),
+            ("Dumped by pg_dump version", self.program_version.map(Vec::from)),
+        ];
+        let mut text = format!(";\n; Archive created at {}\n", self.created).into_bytes();
+        for (label, value) in facts {
+            if let Some(value) = value {
+                text.extend(format!(";     {label}: ").bytes());
+                push_one_line(&mut text, &value);
+                text.push(b'\n');
+            }
+        }
+        text.extend(b";\n;\n; Selected TOC Entries:\n;\n");
+        text
+    }
 }
 
 fn push_entry(text: &mut Vec<u8>, entry: &Entry<'_>, verbose: bool) {

@@ -23,6 +23,26 @@ pub struct OutputSettings {
     pub sync: SyncMode,
 }
 
+impl OutputSettings {
+    /// Warns if the data may be more than one file at this location can take.
+    pub(crate) fn warn_if_too_large(&self, context: &Context, source: &dyn Source) {
+        let with_data = source.toc().iter().filter(|entry| entry.has_data);
+        let sizes = with_data.filter_map(|entry| source.size(entry.id));
+        let largest_file = match self.format {
+            Some(Format::Directory) => sizes.max().unwrap_or(0),
+            _ => sizes.sum(),
+        };
+        if let Some(memory) = self.location.memory_needed(largest_file) {
+            let message = format!(
+                "{} GB of data may not fit in the 10000 parts of an S3 object",
+                largest_file >> 30
+            );
+            let hint = format!("With --max-memory={}MB it fits uncompressed.", memory >> 20);
+            context.warn(&message, Some(&hint));
+        }
+    }
+}
+
 /// It is created before anything is read, so that a bad path fails early. Dropped before it is
 /// committed, it leaves nothing behind.
 pub(crate) enum Destination {

@@ -28,7 +28,8 @@ pub enum Step {
     Data(DumpId),
 }
 
-/// The steps of a script, made as they are asked for. [`Script::footer`] follows the last.
+/// The steps of a script, made as they are asked for. Its data comes in the order of
+/// [`Selected::data_entries`], and [`Script::footer`] follows the last step.
 pub struct Script<'a> {
     writer: Writer<'a>,
     drops: vec::IntoIter<usize>,
@@ -64,15 +65,6 @@ impl<'a> Script<'a> {
     ) -> Self {
         self.writer.locate = locate;
         self
-    }
-
-    /// The entries whose [`Step::Data`] is still to come, in order.
-    pub fn data_entries(&self) -> Vec<DumpId> {
-        self.entries
-            .as_slice()
-            .iter()
-            .filter_map(|&position| self.writer.loaded(position))
-            .collect()
     }
 
     /// The text that ends the script. A verbose one says when it was `completed`.

@@ -110,12 +110,6 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// The id of the entry at `position`, if the script loads its data.
-    pub(super) fn loaded(&self, position: usize) -> Option<DumpId> {
-        let entry = self.renderer.toc().at(position);
-        (entry.has_data && self.selected.wanted(position).data).then_some(entry.id)
-    }
-
     /// Writes all that is wanted of an entry. If that includes data, `steps` gets the text up to
     /// there and the data's step.
     pub(super) fn entry(
@@ -124,7 +118,7 @@ impl<'a> Writer<'a> {
         steps: &mut VecDeque<Step>,
     ) -> Result<(), MalformedEntry> {
         let (entry, wanted) = (self.renderer.toc().at(position), self.selected.wanted(position));
-        let loads = self.loaded(position).is_some();
+        let loads = wanted.data && entry.has_data;
         if entry.is_database() && self.is_sized() {
             self.put("COMMIT;\n\n");
         }

@@ -7,7 +7,7 @@ pub use list_file::{IgnoredLine, ListFile, UnknownEntry};
 use names::NameFilter;
 pub use names::Unmatched;
 
-use crate::{Entry, Kind, Name, Pass, Section, Toc};
+use crate::{DumpId, Entry, Kind, Name, Pass, Section, Toc};
 
 /// What the user asked for. The default wants everything but the database itself.
 #[derive(Clone, Debug, Default)]
@@ -95,11 +95,22 @@ impl Selected {
 
     /// The positions of the wanted entries, in the order of the table of contents or list file.
     pub fn positions(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        self.all_positions().filter(|&position| self.wanted[position].any())
+        self.order.iter().copied().filter(|&position| self.wanted[position].any())
     }
 
-    pub(crate) fn all_positions(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        self.order.iter().copied()
+    /// The positions of all entries, with those of a list file last.
+    pub(crate) fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// The entries whose data streams are wanted, in order.
+    pub fn data_entries(&self, toc: &Toc) -> Vec<DumpId> {
+        let wanted = self.positions().filter(|&position| self.wanted[position].data);
+        wanted
+            .map(|position| toc.at(position))
+            .filter(|entry| entry.has_data)
+            .map(|entry| entry.id)
+            .collect()
     }
 
     /// The positions of the wanted entries in the order of a serial restore: pass by pass.

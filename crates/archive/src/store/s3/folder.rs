@@ -48,9 +48,7 @@ impl Container for NewPrefix {
 impl NewFolder for NewPrefix {
     fn commit(&self, last_name: &str, last_bytes: &[u8]) -> Result<()> {
         self.transfers.finish()?;
-        let mut last = self.create(last_name)?;
-        last.write(last_bytes)?;
-        last.commit()?;
+        self.put(last_name, last_bytes)?;
         self.transfers.finish()?;
         self.created.lock().clear();
         Ok(())

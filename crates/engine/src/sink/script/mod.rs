@@ -44,7 +44,6 @@ pub(crate) fn write_script(
     let locate = |id| source.location(id);
     let script = Script::new(&renderer, job.selection, &selected, &layout).with_locations(&locate);
 
-    let with_data = script.data_entries();
     let sink = ScriptSink {
         toc,
         compression: output.compression(),
@@ -55,7 +54,7 @@ pub(crate) fn write_script(
         },
         writing: Mutex::new(Writing { context, script, output }),
     };
-    ordered::copy(context, source, &with_data, &sink, limits)?;
+    ordered::copy(context, source, &selected.data_entries(toc), &sink, limits)?;
 
     let mut writing = sink.writing.into_inner();
     writing.write_until_data()?;
