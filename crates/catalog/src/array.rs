@@ -2,18 +2,21 @@
 
 use std::borrow::Cow;
 
-use toc::Sql;
+use toc::{Encoding, Sql};
 
 /// The elements of `{a,"b c"}`, without their quotes. Empty text, which stands for NULL, has none.
 ///
 /// The text is the server's own, so it is taken to be well formed. A NULL element reads as `NULL`.
-pub(crate) fn elements(array: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> + Clone {
+pub(crate) fn elements(
+    array: &[u8],
+    encoding: Encoding,
+) -> impl Iterator<Item = Cow<'_, [u8]>> + Clone {
     let start = array.iter().position(|&byte| byte == b'{').map_or(array.len(), |at| at + 1);
     let mut rest = array[start..].strip_suffix(b"}").unwrap_or_default();
     std::iter::from_fn(move || {
         let (element, length) = match rest {
             [] => return None,
-            [b'"', quoted @ ..] => unquote(quoted),
+            [b'"', quoted @ ..] => unquote(quoted, encoding),
             _ => {
                 let length = rest.iter().position(|&byte| byte == b',').unwrap_or(rest.len());
                 (Cow::Borrowed(&rest[..length]), length)
@@ -25,17 +28,17 @@ pub(crate) fn elements(array: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> + Cl
 }
 
 /// Reads up to the closing quote. Returns the element and its length with both quotes.
-fn unquote(quoted: &[u8]) -> (Cow<'_, [u8]>, usize) {
-    let mut element = Vec::new();
-    let mut bytes = quoted.iter();
-    while let Some(&byte) = bytes.next() {
-        match byte {
-            b'"' => break,
-            b'\\' => element.extend(bytes.next()),
-            _ => element.push(byte),
+fn unquote(quoted: &[u8], encoding: Encoding) -> (Cow<'_, [u8]>, usize) {
+    let (mut element, mut length, mut escaped) = (Vec::new(), 1, false);
+    for unit in encoding.units(quoted) {
+        length += unit.len();
+        match (unit, std::mem::take(&mut escaped)) {
+            (b"\"", false) => break,
+            (b"\\", false) => escaped = true,
+            _ => element.extend_from_slice(unit),
         }
     }
-    (Cow::Owned(element), 1 + quoted.len() - bytes.len())
+    (Cow::Owned(element), length)
 }
 
 /// Splits a `name=value` element of an options or settings array.
@@ -48,7 +51,7 @@ pub(crate) fn name_and_value(option: &[u8]) -> (&[u8], &[u8]) {
 
 /// Appends a `reloptions` array as `a='1', b=word`, with `prefix` (`toast.`) before each name.
 pub(crate) fn reloptions<'s>(sql: &'s mut Sql, array: &[u8], prefix: &'static str) -> &'s mut Sql {
-    sql.list(", ", elements(array), |sql, option| {
+    sql.list(", ", elements(array, sql.dialect().encoding), |sql, option| {
         let (name, value) = name_and_value(&option);
         sql.raw(prefix).ident(name).raw("=");
         let is_bare_word = **sql.dialect().sql().ident(value) == *value;
@@ -71,7 +74,7 @@ mod tests {
         ];
         for (array, expected) in cases {
             let expected = expected.iter().map(|element| element.as_bytes());
-            assert!(elements(array.as_bytes()).eq(expected), "{array}");
+            assert!(elements(array.as_bytes(), Encoding::AsciiSafe).eq(expected), "{array}");
         }
     }
 

@@ -33,7 +33,7 @@ pub(crate) fn write_set<'s>(sql: &'s mut Sql, setting: &[u8], literal: Literal) 
 
 /// Appends a command for each of `settings`, after `subject`, such as `ALTER ROLE r `.
 pub(crate) fn write_commands(sql: &mut Sql, subject: &[u8], settings: &[u8]) {
-    for setting in array::elements(settings) {
+    for setting in array::elements(settings, sql.dialect().encoding) {
         write_set(sql.text(subject), &setting, Sql::portable_literal).raw(";\n");
     }
 }

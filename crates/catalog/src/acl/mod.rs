@@ -103,8 +103,8 @@ struct Commands<'a> {
 
 impl Commands<'_> {
     fn write_change(&self, sql: &mut Sql, from: &[u8], to: &[u8]) -> Result<(), AclError> {
-        let from: Vec<_> = array::elements(from).collect();
-        let to: Vec<_> = array::elements(to).collect();
+        let encoding = sql.dialect().encoding;
+        let [from, to] = [from, to].map(|acl| Vec::from_iter(array::elements(acl, encoding)));
         for text in from.iter().filter(|text| !to.contains(text)) {
             let item = Item::parse(text, self.object_type)?;
             self.write_command(sql, Action::Revoke, &item);

@@ -36,6 +36,14 @@ row! {
 }
 
 row! {
+    /// `pg_dumpall` has no place for these.
+    struct StraySettings from "pg_db_role_setting LEFT JOIN pg_roles r ON r.oid = setrole \
+                               WHERE setdatabase = 0 AND (setrole = 0 OR rolname ~ '^pg_')" {
+        role: Name = "coalesce(rolname, 'ALL')",
+    }
+}
+
+row! {
     /// Parameters count as owned by the role that initdb made.
     struct Parameter from "pg_parameter_acl ORDER BY parname" since 15 {
         name: Name = "parname",
@@ -64,6 +72,10 @@ pub(super) fn write(script: &mut Script<'_>, roles: &[Role]) -> Result<()> {
     script.sql.raw_if(!roles.is_empty(), "\n--\n-- User Configurations\n--\n");
     roles.iter().for_each(|role| role.write_settings(&mut script.sql));
     script.end();
+    for StraySettings { role } in script.rows(&[])? {
+        let message = format!("settings made by ALTER ROLE {} are not dumped", shown(&role));
+        script.warnings.push(message.into());
+    }
     Ok(())
 }
 

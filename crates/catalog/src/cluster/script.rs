@@ -38,7 +38,11 @@ impl<'a> Script<'a> {
     /// Runs `R`'s query.
     pub(super) fn rows<R: Row>(&mut self, oids: &[Oid]) -> Result<Vec<R>> {
         match R::query(self.major, oids) {
-            Some(sql) => R::read_all(&self.connection.query(&sql)?, self.major),
+            Some(sql) => R::read_all(
+                &self.connection.query(&sql)?,
+                self.major,
+                self.options.dialect.encoding,
+            ),
             None => Ok(Vec::new()),
         }
     }

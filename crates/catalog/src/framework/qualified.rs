@@ -2,7 +2,7 @@
 //!
 //! The server could quote it, but by its own key words, and a newer server may have more.
 
-use toc::{Name, Sql};
+use toc::{Encoding, Name, Sql};
 
 use super::Field;
 
@@ -44,8 +44,8 @@ impl Qualified {
 }
 
 impl Field for Qualified {
-    fn parse(text: &[u8]) -> Option<Qualified> {
-        let [schema, name] = Vec::parse(text)?.try_into().ok()?;
+    fn parse(text: &[u8], encoding: Encoding) -> Option<Qualified> {
+        let [schema, name] = Vec::parse(text, encoding)?.try_into().ok()?;
         Some(Qualified { schema, name })
     }
 }

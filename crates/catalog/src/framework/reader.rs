@@ -66,9 +66,9 @@ impl<'a> Reader<'a> {
 
     /// Runs `R`'s query.
     pub(crate) fn rows<R: Row>(&mut self) -> Result<Vec<R>> {
-        let major = self.db.session.major;
+        let Session { major, dialect, .. } = self.db.session;
         match R::query(major, &[]) {
-            Some(sql) => R::read_all(&self.server.query(&sql)?, major),
+            Some(sql) => R::read_all(&self.server.query(&sql)?, major, dialect.encoding),
             None => Ok(Vec::new()),
         }
     }
@@ -96,23 +96,23 @@ impl<'a> Reader<'a> {
         &mut self,
         batches: impl Iterator<Item = &'b [Oid]>,
     ) -> Result<Vec<R>> {
-        let major = self.db.session.major;
+        let Session { major, dialect, .. } = self.db.session;
         let mut queries: Vec<Sql> = batches.filter_map(|oids| R::query(major, oids)).collect();
         if queries.len() <= 1 {
-            return self.spread(&queries, |rows| R::read_all(rows, major));
+            return self.spread(&queries, |rows| R::read_all(rows, major, dialect.encoding));
         }
         // Left to itself, the planner reads the whole of each joined catalog for every batch.
         for query in &mut queries {
             *query = std::mem::take(allow_scans("off").text(query));
         }
-        let rows = self.spread(&queries, |rows| R::read_all(rows, major))?;
+        let rows = self.spread(&queries, |rows| R::read_all(rows, major, dialect.encoding))?;
         self.server.query(&allow_scans("DEFAULT"))?;
         Ok(rows)
     }
 
     /// Joins `R`'s queries for each of `keys` into one, in which each is planned as if by itself.
     pub(crate) fn rows_in_union<R: Row>(&mut self, keys: &[impl AsRef<[Oid]>]) -> Result<Vec<R>> {
-        let major = self.db.session.major;
+        let Session { major, dialect, .. } = self.db.session;
         let union = |keys: &[_]| {
             let queries = keys.iter().filter_map(|key| R::query(major, AsRef::as_ref(key)));
             let mut sql = Sql::default();
@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
             sql
         };
         let queries = Vec::from_iter(keys.chunks(SMALLEST_BATCH).map(union));
-        self.spread(&queries, |rows| R::read_all(rows, major))
+        self.spread(&queries, |rows| R::read_all(rows, major, dialect.encoding))
     }
 
     /// Runs `queries` spread over the connections, and joins what `read` makes of their results.

@@ -2,7 +2,7 @@
 //!
 //! Differences between server versions end here: every server returns the same row.
 
-use toc::{Major, Name, Oid, Sql};
+use toc::{Encoding, Major, Name, Oid, Sql};
 
 use crate::error::{Error, Result, shown};
 
@@ -76,7 +76,7 @@ macro_rules! letters {
         }
 
         impl $crate::framework::Field for $name {
-            fn parse(text: &[u8]) -> Option<Self> {
+            fn parse(text: &[u8], _: toc::Encoding) -> Option<Self> {
                 match str::from_utf8(text).ok()? {
                     $($($letter)|+ => Some($name::$variant),)*
                     _ => None,
@@ -124,11 +124,11 @@ pub(crate) trait Row: Sized + Send {
         Some(sql)
     }
 
-    fn read_all(rows: &pg::Rows, server: Major) -> Result<Vec<Self>> {
+    fn read_all(rows: &pg::Rows, server: Major, encoding: Encoding) -> Result<Vec<Self>> {
         let (name, columns) = (Self::NAME, Self::COLUMNS);
         let mut all = Vec::with_capacity(rows.len());
         for row in rows.iter() {
-            all.push(Self::read(&mut Fields { row, next: 0, name, columns, server })?);
+            all.push(Self::read(&mut Fields { row, next: 0, name, columns, server, encoding })?);
         }
         Ok(all)
     }
@@ -141,13 +141,15 @@ pub(crate) struct Fields<'a> {
     name: &'static str,
     columns: &'static [Versions],
     server: Major,
+    encoding: Encoding,
 }
 
 impl Fields<'_> {
     pub(crate) fn take<T: Field>(&mut self) -> Result<T> {
         let text = self.row.field(self.next);
         self.next += 1;
-        text.map_or_else(T::null, T::parse).ok_or_else(|| self.refuse(text))
+        text.map_or_else(T::null, |text| T::parse(text, self.encoding))
+            .ok_or_else(|| self.refuse(text))
     }
 
     #[cold]
@@ -164,7 +166,7 @@ impl Fields<'_> {
 
 /// A type that a column can be read as.
 pub(crate) trait Field: Sized {
-    fn parse(text: &[u8]) -> Option<Self>;
+    fn parse(text: &[u8], encoding: Encoding) -> Option<Self>;
 
     /// The value for NULL, which only an `Option` has.
     fn null() -> Option<Self> {
@@ -173,8 +175,8 @@ pub(crate) trait Field: Sized {
 }
 
 impl<T: Field> Field for Option<T> {
-    fn parse(text: &[u8]) -> Option<Self> {
-        T::parse(text).map(Some)
+    fn parse(text: &[u8], encoding: Encoding) -> Option<Self> {
+        T::parse(text, encoding).map(Some)
     }
 
     fn null() -> Option<Self> {
@@ -184,8 +186,8 @@ impl<T: Field> Field for Option<T> {
 
 /// A one-dimensional array without NULL elements. A NULL array is empty.
 impl<T: Field> Field for Vec<T> {
-    fn parse(text: &[u8]) -> Option<Self> {
-        crate::array::elements(text).map(|element| T::parse(&element)).collect()
+    fn parse(text: &[u8], encoding: Encoding) -> Option<Self> {
+        crate::array::elements(text, encoding).map(|element| T::parse(&element, encoding)).collect()
     }
 
     fn null() -> Option<Self> {
@@ -194,19 +196,19 @@ impl<T: Field> Field for Vec<T> {
 }
 
 impl Field for Name {
-    fn parse(text: &[u8]) -> Option<Name> {
+    fn parse(text: &[u8], _: Encoding) -> Option<Name> {
         Some(text.into())
     }
 }
 
 impl Field for Text {
-    fn parse(text: &[u8]) -> Option<Text> {
+    fn parse(text: &[u8], _: Encoding) -> Option<Text> {
         Some(text.into())
     }
 }
 
 impl Field for bool {
-    fn parse(text: &[u8]) -> Option<bool> {
+    fn parse(text: &[u8], _: Encoding) -> Option<bool> {
         match text {
             b"t" => Some(true),
             b"f" => Some(false),
@@ -218,7 +220,7 @@ impl Field for bool {
 macro_rules! numeric_fields {
     ($($number:ty),*) => {$(
         impl Field for $number {
-            fn parse(text: &[u8]) -> Option<Self> {
+            fn parse(text: &[u8], _: Encoding) -> Option<Self> {
                 str::from_utf8(text).ok()?.parse().ok()
             }
         }

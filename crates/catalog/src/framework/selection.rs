@@ -3,8 +3,8 @@
 use foldhash::HashSet;
 use toc::Oid;
 
+use super::Parts;
 use super::session::Session;
-use super::{Field, Parts};
 use crate::error::{Error, Result, shown};
 use crate::{Pattern, Patterns, Server, pattern};
 
@@ -136,7 +136,9 @@ impl Search<'_> {
                     let (objects, pattern) = (target.plural(), shown(pattern));
                     return Err(Error::NoMatchForPattern { objects, pattern });
                 }
-                found.extend(rows.iter().filter_map(|row| Oid::parse(row.field(0)?)));
+                for row in rows.iter() {
+                    found.insert(row.parse(0)?);
+                }
             }
         }
         Ok(found)

@@ -36,7 +36,8 @@ impl Session {
     pub(super) fn read(server: &mut dyn Server, options: &Options) -> Result<Session> {
         let rows = server.query(&Settings::query(Major::OLDEST, &[]).unwrap_or_default())?;
         let missing = Error::MissingValue { object: "the session".into(), column: "the settings" };
-        let settings = Settings::read_all(&rows, Major::OLDEST)?.pop().ok_or(missing)?;
+        let settings =
+            Settings::read_all(&rows, Major::OLDEST, Encoding::default())?.pop().ok_or(missing)?;
         let major = Major(settings.version / 10_000);
         if !(Major::OLDEST..=Major::NEWEST).contains(&major) {
             return Err(Error::UnsupportedServer(major));

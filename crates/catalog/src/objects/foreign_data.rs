@@ -43,10 +43,15 @@ row! {
 
 row! {
     /// Unlike the catalog, this view is open to all. It hides the options of other users.
-    struct UserMapping from "pg_user_mappings WHERE srvid = ANY ($oids) ORDER BY usename" {
+    struct UserMapping from "pg_user_mappings JOIN pg_foreign_server s ON s.oid = srvid \
+                             WHERE srvid = ANY ($oids) ORDER BY usename" {
         server: Oid = "srvid",
         user: Name = "usename",
         options: Option<Text> = (options!("umoptions")),
+        is_hidden: bool = "umoptions IS NULL AND NOT current_setting('is_superuser')::bool \
+            AND NOT CASE WHEN umuser = 0 THEN pg_has_role(srvowner, 'USAGE') \
+            ELSE usename = current_user \
+                AND (pg_has_role(srvowner, 'USAGE') OR has_server_privilege(srvid, 'USAGE')) END",
     }
 }
 
@@ -110,6 +115,13 @@ impl UserMapping {
         let (mut sql, drop) = (out.sql(), subject.drop());
         end_with_options(subject.write(sql.raw("CREATE ")), &self.options);
         let tag = [&b"USER MAPPING "[..], &self.user, b" SERVER ", &out.node.name].concat();
+        if self.is_hidden && out.db.options.content.schema {
+            let (user, server) = (shown(&self.user), shown(&out.node.name));
+            out.warn(format!(
+                "user mapping for \"{user}\" on server \"{server}\" is dumped without any options, \
+                 because current user may not see them"
+            ));
+        }
         let entry = out.extra_entry(Kind::UserMapping, Section::PreData, &tag);
         out.push(Entry { definition: Some(&sql), drop: Some(&drop), ..entry })
     }

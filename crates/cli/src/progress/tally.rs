@@ -91,7 +91,11 @@ impl Tally {
 
     /// The share of the present work that is done, if it can be told.
     pub(super) fn share(&self) -> Option<f64> {
-        if self.is_copying() && self.bytes.planned > 0 { self.bytes.share() } else { self.entries.share() }
+        if self.is_copying() && self.bytes.planned > 0 {
+            self.bytes.share()
+        } else {
+            self.entries.share()
+        }
     }
 
     /// Bytes per second, while data moves.

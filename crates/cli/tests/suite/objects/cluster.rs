@@ -47,7 +47,9 @@ fn a_cluster_is_dumped_as_stock_dumps_it() {
             assert_same(&actual.line, comparable(&expected.stdout), comparable(&actual.stdout));
         }
 
+        cluster.sql("ALTER ROLE ALL SET work_mem = '5MB'");
         let outcome = cluster.pghaul(&["dumpall", "--clean", "--exclude-database=*"]).succeeds();
+        assert!(outcome.stderr.contains("ALTER ROLE ALL are not dumped"), "{outcome}");
         assert!(outcome.stderr.contains("drops database \"Elsewhere\""), "{outcome}");
         let qualified = cluster.pghaul(&["dumpall", "--exclude-database=a.b"]);
         qualified.fails_with("improper qualified name (too many dotted names): a.b");

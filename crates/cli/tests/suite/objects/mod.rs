@@ -130,15 +130,35 @@ fn before_17_large_objects_have_an_entry_each_and_one_for_all_bytes() {
 
 #[test]
 fn what_cannot_be_dumped_is_named() {
-    let db = load(Cluster::shared(NEWEST), &[&[SUBSCRIPTIONS]]);
+    let db = load(Cluster::shared(NEWEST), &[&[SUBSCRIPTIONS, include_str!("foreign.sql")]]);
     let outcome = db.pghaul(&["dump", "-s", "--username=objects_owner"]).succeeds();
+    assert!(
+        outcome.stderr.contains(r#"mapping for "objects_reader" on server "bare""#),
+        "{outcome}"
+    );
+    assert!(!outcome.stderr.contains(r#"mapping for "objects_owner""#), "{outcome}");
     assert!(outcome.stderr.contains("subscriptions not dumped"), "{outcome}");
 
     db.sql(
         "CREATE FUNCTION novel() RETURNS int RETURN 1;
          UPDATE pg_proc SET proparallel = 'z' WHERE proname = 'novel'",
     );
-    db.pghaul(&["dump"]).fails_with("novel): unrecognized value \"z\" in proparallel");
+    db.pghaul(&["dump"]).fails_with("novel()): unrecognized value \"z\" in proparallel");
+}
+
+/// In Shift JIS the second byte of 表 is that of a backslash.
+#[test]
+fn half_a_character_in_an_array_is_no_escape() {
+    let db = Cluster::shared(NEWEST).load(
+        r#"SET client_encoding = 'UTF8';
+        CREATE TYPE label AS ENUM ('a 表', '表\"');
+        CREATE COLLATION "a 表" FROM "C";
+        CREATE DOMAIN collated AS text COLLATE "a 表";
+        CREATE FUNCTION f() RETURNS int SET my.x = 'a 表' RETURN 1"#,
+    );
+    let copy = db.empty_twin();
+    copy.sql(db.pghaul(&["dump", "--encoding=SJIS"]).succeeds().stdout);
+    check::same_contents(&db, &copy);
 }
 
 #[test]
