@@ -4,7 +4,7 @@ use crate::acl::Acl;
 use crate::framework::prelude::*;
 
 letters! {
-    enum Objects {
+    enum Covered {
         Tables = "r",
         Sequences = "S",
         Functions = "f",
@@ -19,7 +19,7 @@ row! {
         oid: Oid = "oid",
         /// They have no names, and are sorted by this instead.
         letter: Name = "defaclobjtype",
-        objects: Objects = "defaclobjtype",
+        covered: Covered = "defaclobjtype",
         role: Oid = "defaclrole",
         schema: Option<Oid> = "nullif(defaclnamespace, 0)",
         acl: Text = "defaclacl",
@@ -44,13 +44,13 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 
 impl Object for DefaultPrivileges {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
-        let object_type = match self.objects {
-            Objects::Tables => ObjectType::Table,
-            Objects::Sequences => ObjectType::Sequence,
-            Objects::Functions => ObjectType::Function,
-            Objects::Types => ObjectType::Type,
-            Objects::Schemas => ObjectType::Schema,
-            Objects::LargeObjects => ObjectType::LargeObject,
+        let object_type = match self.covered {
+            Covered::Tables => ObjectType::Table,
+            Covered::Sequences => ObjectType::Sequence,
+            Covered::Functions => ObjectType::Function,
+            Covered::Types => ObjectType::Type,
+            Covered::Schemas => ObjectType::Schema,
+            Covered::LargeObjects => ObjectType::LargeObject,
         };
         let tag = format!("DEFAULT PRIVILEGES FOR {}S", object_type.keyword());
         let mut sql = out.sql();

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use testkit::check::{self, RESTRICT_KEY, comparable};
 use testkit::{Cluster, NEWEST, Scratch, assert_same, bin_dir, pghaul_binary};
 
-use super::{DATABASE, PORTABLE, PRELUDE, SUBSCRIPTIONS, load};
+use super::{DATABASE, MEMBERS, PORTABLE, PRELUDE, SUBSCRIPTIONS, load};
 
 const LABELS: &str = r"
     INSERT INTO pg_shseclabel
@@ -59,7 +59,7 @@ fn a_cluster_is_dumped_as_stock_dumps_it() {
 #[test]
 fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
     let (old, _tablespaces) = populated(14);
-    let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE]]);
+    let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, MEMBERS]]);
     db.sql("INSERT INTO public.uses (m, p) VALUES ('{sad,worse}', ('x', 1, '{sad}'))");
     let before = check::contents(&db);
     let new = Cluster::private(NEWEST, &[]);
