@@ -77,6 +77,9 @@ pub enum Error {
     /// An earlier failure cost the dump one of its connections.
     #[error("a connection to the source database was lost")]
     SourceLost,
+    /// A converted archive needs more entry ids than there are.
+    #[error("the archive has too many entries")]
+    TooManyEntries,
     /// Data was asked of an entry that has none.
     #[error("entry {0} has no data")]
     NoData(DumpId),

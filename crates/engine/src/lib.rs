@@ -6,6 +6,7 @@
 mod blockers;
 mod clone;
 mod context;
+mod convert;
 mod dump;
 mod dumpall;
 mod error;
@@ -19,9 +20,11 @@ mod select;
 mod sink;
 mod source;
 mod target;
+mod verify;
 
 pub use clone::{CloneSettings, clone};
 pub use context::Context;
+pub use convert::{ConvertSettings, convert};
 pub use dump::{DumpSettings, dump};
 pub use dumpall::{DumpAllSettings, dumpall};
 pub use error::Error;
@@ -35,5 +38,6 @@ pub use sink::database::{LoadError, LoadSettings, Loaded};
 pub use sink::script::ScriptSettings;
 pub use source::archive::InputSettings;
 pub use source::database::{InsertStyle, ReadSettings, SessionSettings, Splitting};
+pub use verify::{Problem, Report, VerifySettings, verify};
 
 use error::Result;

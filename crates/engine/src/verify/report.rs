@@ -1,0 +1,64 @@
+//! What `verify` found.
+
+use archive::Format;
+use toc::{DumpId, Entry};
+
+use super::summary::Summaries;
+use crate::Error;
+
+/// The outcome of [`crate::verify`]. The archive passes if there are no problems.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The archive's format.
+    pub format: Format,
+    /// The entries in its table of contents.
+    pub entries: u64,
+    /// The rows that were read. Where rows are `INSERT` commands, the commands.
+    pub rows: u64,
+    /// The large objects that were read.
+    pub large_objects: u64,
+    /// The data that was read, before compression.
+    pub bytes: u64,
+    /// Whether an index gave checksums for all of it.
+    pub checksums: bool,
+    /// What is damaged, or differs from the database.
+    pub problems: Vec<Problem>,
+    /// What could not be checked, one line each.
+    pub notes: Vec<String>,
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The entry that it concerns, unless it concerns the archive as a whole.
+    pub entry: Option<DumpId>,
+    /// One line, which names the table or the large objects.
+    pub message: String,
+    /// The particulars, as a sentence.
+    pub detail: Option<String>,
+}
+
+impl Report {
+    pub(super) fn new(format: Format, entries: usize, summaries: &Summaries) -> Report {
+        Report {
+            format,
+            entries: entries as u64,
+            rows: summaries.values().map(|summary| summary.rows).sum(),
+            large_objects: summaries.values().map(|summary| summary.objects).sum(),
+            bytes: summaries.values().map(|summary| summary.bytes).sum(),
+            checksums: false,
+            problems: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+}
+
+impl Problem {
+    pub(super) fn new(entry: Option<Entry<'_>>, error: &Error) -> Problem {
+        Problem {
+            entry: entry.map(|entry| entry.id),
+            message: error.to_string(),
+            detail: error.detail(),
+        }
+    }
+}
