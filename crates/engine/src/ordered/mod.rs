@@ -21,6 +21,9 @@ const WORTH_HANDING_OVER: usize = 64 << 10;
 /// Larger parts gain nothing, as starting one costs only a round trip.
 const LARGEST_PART: u64 = 8 << 20;
 
+/// Each reader can finish two parts and read a third while the head of the output is slow.
+const PARTS_PER_READER: u64 = 3;
+
 /// Where the ordered writer puts data: an archive, a script, or a digest.
 pub(crate) trait Sink: Sync {
     /// One thread's state for encoding, such as a compressor.
@@ -64,9 +67,17 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// Each reader can finish a part and read another while the head of the output is slow.
+    fn parts_in_flight(self) -> u64 {
+        PARTS_PER_READER * self.readers as u64
+    }
+
     fn part_bytes(self) -> u64 {
-        (self.memory / (3 * self.readers as u64)).clamp(1, LARGEST_PART)
+        (self.memory / self.parts_in_flight()).clamp(1, LARGEST_PART)
+    }
+
+    /// More would only pile up in front of a slow output.
+    fn useful_memory(self) -> u64 {
+        self.memory.min(self.parts_in_flight() * LARGEST_PART)
     }
 }
 
@@ -91,7 +102,7 @@ pub(crate) fn copy<S: Sink>(
     let demand =
         Demand { part_bytes: limits.part_bytes(), readers: limits.readers, cut: Cut::WhereFree };
     let encoders = cores().min(4 * limits.readers);
-    let queue = Queue::new(context, source.toc(), sink, limits.memory, encoders + 1);
+    let queue = Queue::new(context, source.toc(), sink, limits.useful_memory(), encoders + 1);
     let dispenser = Dispenser::new(source, entries, sink.order(), demand);
     // With no room in the channel, a chunk is handed over only to an encoder that is idle.
     let (sender, receiver) = crossbeam_channel::bounded(0);

@@ -86,7 +86,8 @@ fn every_major_recreates_its_own_database() {
 
 #[test]
 fn options_select_what_they_select_for_stock() {
-    let db = load(Cluster::shared(NEWEST), &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, MEMBERS, LABELS]]);
+    let db =
+        load(Cluster::shared(NEWEST), &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, MEMBERS, LABELS]]);
     for options in SELECTIONS {
         check::same_text(&db, options, &[]);
     }
