@@ -1,12 +1,12 @@
 //! What is outside any database, against `pg_dumpall`, and whole clusters through `pg_upgrade`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use testkit::check::{self, RESTRICT_KEY, comparable};
 use testkit::{Cluster, NEWEST, Scratch, assert_same, bin_dir, pghaul_binary};
 
-use super::{DATABASE, MEMBERS, PORTABLE, PRELUDE, SUBSCRIPTIONS, load};
+use super::{DATABASE, INEXACT, PORTABLE, PRELUDE, SUBSCRIPTIONS, load};
 
 const LABELS: &str = r"
     INSERT INTO pg_shseclabel
@@ -59,7 +59,7 @@ fn a_cluster_is_dumped_as_stock_dumps_it() {
 #[test]
 fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
     let (old, _tablespaces) = populated(14);
-    let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, MEMBERS]]);
+    let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, INEXACT]]);
     db.sql("INSERT INTO public.uses (m, p) VALUES ('{sad,worse}', ('x', 1, '{sad}'))");
     let before = check::contents(&db);
     let new = Cluster::private(NEWEST, &[]);
@@ -68,13 +68,14 @@ fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
 
     let (bin, work) = (bin_dir_with_pghaul(), Scratch::new());
     new.hand_to_server(work.dir());
-    (new.server_tool("pg_upgrade").current_dir(work.dir()))
+    let upgrade = (new.server_tool("pg_upgrade").current_dir(work.dir()))
         .args(["--no-sync", "--username=postgres", "--old-bindir"])
         .args([bin_dir(old.major()), "--new-bindir".as_ref(), bin.dir()])
         .args(["--old-datadir".as_ref(), &*old.data_dir()])
         .args(["--new-datadir".as_ref(), &*new.data_dir()])
         .args([format!("--old-port={}", old.port()), format!("--new-port={}", new.port())])
-        .succeeds();
+        .run();
+    assert!(upgrade.is_success(), "{upgrade}\n{}", upgrade.text());
 
     new.start();
     let after = new.stock("pg_dump", &[RESTRICT_KEY, db.name()]).succeeds().text();
@@ -90,24 +91,16 @@ fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
 }
 
 /// The newest major's programs, of which three are pghaul.
-///
-/// `pg_upgrade` wants each to report its own version exactly, so that one question goes to stock.
 fn bin_dir_with_pghaul() -> Scratch {
-    let (bin, stock_bin) = (Scratch::new(), bin_dir(NEWEST));
+    let bin = Scratch::new();
+    // The server's account may not be able to reach the build directory.
     fs::copy(pghaul_binary(), bin.path("pghaul")).unwrap();
-    fs::create_dir(bin.path("links")).unwrap();
-    for program in fs::read_dir(stock_bin).unwrap() {
-        let name = program.unwrap().file_name().into_string().unwrap();
-        let (stock, link) = (stock_bin.join(&name), bin.path(&format!("links/{name}")));
-        if !matches!(&*name, "pg_dump" | "pg_dumpall" | "pg_restore") {
-            symlink(stock, bin.path(&name)).unwrap();
-            continue;
-        }
-        symlink(bin.path("pghaul"), &link).unwrap();
-        let stock = stock.display();
-        let script =
-            format!("#!/bin/sh\n[ \"$1\" = -V ] && exec '{stock}' -V\nexec '{link}' \"$@\"\n");
-        fs::set_permissions(bin.write(&name, script), fs::Permissions::from_mode(0o755)).unwrap();
+    for program in fs::read_dir(bin_dir(NEWEST)).unwrap().map(Result::unwrap) {
+        let target = match program.file_name().to_str() {
+            Some("pg_dump" | "pg_dumpall" | "pg_restore") => "pghaul".into(),
+            _ => program.path(),
+        };
+        symlink(target, bin.dir().join(program.file_name())).unwrap();
     }
     bin
 }

@@ -10,7 +10,7 @@ const PRELUDE: &str = include_str!("prelude.sql");
 const DATABASE: &str = include_str!("database.sql");
 const LABELS: &str = include_str!("labels.sql");
 const LARGE_OBJECTS: &str = include_str!("large-objects.sql");
-const MEMBERS: &str = include_str!("members.sql");
+const INEXACT: &str = include_str!("inexact.sql");
 const SUBSCRIPTIONS: &str = include_str!("subscriptions.sql");
 
 /// What can be restored and upgraded anywhere.
@@ -62,7 +62,7 @@ fn every_major_is_dumped_as_stock_dumps_it_and_takes_its_own_dump_back() {
         copy.connect(stock(major, "pg_restore", &["-1", "-d", copy.name(), &archive])).succeeds();
         check::same_contents(&db, &copy);
 
-        db.sql([MEMBERS, LABELS].concat());
+        db.sql([INEXACT, LABELS].concat());
         for options in WORDINGS {
             check::same_text(&db, options, &[]);
         }
@@ -87,7 +87,7 @@ fn every_major_recreates_its_own_database() {
 #[test]
 fn options_select_what_they_select_for_stock() {
     let db =
-        load(Cluster::shared(NEWEST), &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, MEMBERS, LABELS]]);
+        load(Cluster::shared(NEWEST), &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, INEXACT, LABELS]]);
     for options in SELECTIONS {
         check::same_text(&db, options, &[]);
     }

@@ -1,4 +1,7 @@
--- Changes to the extensions that their scripts do not make, and that only an upgrade keeps.
+-- What does not come back from a dump exactly as it was: a default that a domain took from its base
+-- type, and changes to extensions that their scripts do not make.
+CREATE DOMAIN inherits_default AS "Types".word;
+
 COMMENT ON EXTENSION bloom IS NULL;
 CREATE TYPE added AS ENUM ('later');
 CREATE TYPE added_range AS RANGE (SUBTYPE = int);
