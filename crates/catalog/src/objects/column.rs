@@ -1,5 +1,6 @@
 //! The columns of relations.
 
+use super::foreign_data::foreign_options;
 use super::relation::{self, Relation};
 use crate::framework::prelude::*;
 
@@ -66,10 +67,7 @@ row! {
         options: Option<Text> = "CASE WHEN a.attoptions IS NOT NULL THEN (\
             SELECT string_agg(o, ', ') FROM unnest(a.attoptions) o \
             WHERE NOT starts_with(o, 'pg_attver=')) END",
-        foreign_options: Option<Text> = "CASE WHEN a.attfdwoptions IS NOT NULL THEN (\
-            SELECT string_agg(format('%I %L', option_name, option_value), ',\n    ' \
-                              ORDER BY option_name) \
-            FROM pg_options_to_table(a.attfdwoptions)) END",
+        foreign_options: Option<Text> = (foreign_options!("a.attfdwoptions")),
     }
 }
 

@@ -1,15 +1,7 @@
 //! Event triggers.
 
+use super::trigger::Firing;
 use crate::framework::prelude::*;
-
-letters! {
-    enum Firing {
-        OnOrigin = "O",
-        OnReplica = "R",
-        Always = "A",
-        Never = "D",
-    }
-}
 
 row! {
     struct EventTrigger from "pg_event_trigger" {
@@ -42,14 +34,8 @@ impl Object for EventTrigger {
             sql.list(", ", &self.tags, |sql, tag| sql.literal(tag)).raw(")");
         }
         sql.raw("\n   EXECUTE FUNCTION ").text(&self.function).raw("();\n");
-        let change = match self.firing {
-            Firing::OnOrigin => None,
-            Firing::OnReplica => Some(" ENABLE REPLICA;\n"),
-            Firing::Always => Some(" ENABLE ALWAYS;\n"),
-            Firing::Never => Some(" DISABLE;\n"),
-        };
-        if let Some(change) = change {
-            subject.write(sql.raw("\nALTER ")).raw(change);
+        if self.firing != Firing::OnOrigin {
+            subject.write(sql.raw("\nALTER ")).raw(self.firing.keywords()).raw(";\n");
         }
         out.object(Kind::EventTrigger, &subject, sql)
     }

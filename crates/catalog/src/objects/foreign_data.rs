@@ -5,16 +5,19 @@ use toc::Section;
 use crate::framework::prelude::*;
 
 /// An expression for an array of options as the items of `OPTIONS (...)`; NULL if there are none.
-macro_rules! options {
+macro_rules! foreign_options {
     ($array:literal) => {
         concat!(
-            "(SELECT string_agg(quote_ident(option_name) || ' ' || quote_literal(option_value), \
-             E',\\n    ' ORDER BY option_name) FROM pg_options_to_table(",
+            "CASE WHEN ",
             $array,
-            "))"
+            " IS NOT NULL THEN (SELECT string_agg(format('%I %L', option_name, option_value), \
+             ',\n    ' ORDER BY option_name) FROM pg_options_to_table(",
+            $array,
+            ")) END"
         )
     };
 }
+pub(super) use foreign_options;
 
 row! {
     struct Wrapper from "pg_foreign_data_wrapper" {
@@ -24,7 +27,7 @@ row! {
         acl: Option<Text> = "fdwacl",
         handler: Option<Text> = "nullif(fdwhandler, 0)::regproc",
         validator: Option<Text> = "nullif(fdwvalidator, 0)::regproc",
-        options: Option<Text> = (options!("fdwoptions")),
+        options: Option<Text> = (foreign_options!("fdwoptions")),
     }
 }
 
@@ -37,7 +40,7 @@ row! {
         wrapper: Name = "fdwname",
         server_type: Option<Text> = "nullif(srvtype, '')",
         version: Option<Text> = "nullif(srvversion, '')",
-        options: Option<Text> = (options!("srvoptions")),
+        options: Option<Text> = (foreign_options!("srvoptions")),
     }
 }
 
@@ -47,7 +50,7 @@ row! {
                              WHERE srvid = ANY ($oids) ORDER BY usename" {
         server: Oid = "srvid",
         user: Name = "usename",
-        options: Option<Text> = (options!("umoptions")),
+        options: Option<Text> = (foreign_options!("umoptions")),
         is_hidden: bool = "umoptions IS NULL AND NOT current_setting('is_superuser')::bool \
             AND NOT CASE WHEN umuser = 0 THEN pg_has_role(srvowner, 'USAGE') \
             ELSE usename = current_user \

@@ -14,7 +14,7 @@ letters! {
 }
 
 impl Firing {
-    /// The words of the `ALTER TABLE` command that brings it about.
+    /// The words of the `ALTER` command that brings it about.
     pub(super) fn keywords(self) -> &'static str {
         match self {
             Firing::OnOrigin => " ENABLE",

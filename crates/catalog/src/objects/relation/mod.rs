@@ -18,6 +18,7 @@ use toc::RelKind;
 use super::column::Column;
 use self::sequence::Sequence;
 use self::files::Files;
+use super::foreign_data::foreign_options;
 use crate::framework::prelude::*;
 
 letters! {
@@ -93,10 +94,10 @@ row! {
             WHEN 'f' THEN (SELECT srvname::text FROM pg_foreign_table t \
                 JOIN pg_foreign_server s ON s.oid = t.ftserver WHERE t.ftrelid = c.oid) \
             ELSE pg_get_viewdef(c.oid) END",
-        foreign_options: Option<Text> = "CASE c.relkind WHEN 'f' THEN (\
-            SELECT string_agg(format('%I %L', option_name, option_value), ',\n    ' \
-                              ORDER BY option_name) \
-            FROM pg_foreign_table t, pg_options_to_table(t.ftoptions) WHERE t.ftrelid = c.oid) END",
+        foreign_options: Option<Text> = (foreign_options!(
+            "(CASE c.relkind WHEN 'f' THEN \
+             (SELECT ftoptions FROM pg_foreign_table WHERE ftrelid = c.oid) END)"
+        )),
     }
 }
 
