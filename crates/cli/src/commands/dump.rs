@@ -1,9 +1,11 @@
 //! `pghaul dump`, which stands in for `pg_dump`.
 
+use std::ffi::OsStr;
+
 use engine::DumpSettings;
 
 use super::{Command, Verdict};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::invocation::Invocation;
 use crate::options::flags::*;
 use crate::options::{Completion, Group};
@@ -56,21 +58,14 @@ fn run(call: &Invocation) -> Result<Verdict> {
 }
 
 /// How to dump one database, for `dump` and `dumpall`.
-pub(super) fn dump_settings(
-    call: &Invocation,
-    dbname: Option<&std::ffi::OsStr>,
-) -> Result<DumpSettings> {
+pub(super) fn dump_settings(call: &Invocation, dbname: Option<&OsStr>) -> Result<DumpSettings> {
     let arguments = &call.arguments;
-    let settings = DumpSettings {
+    Ok(DumpSettings {
         connect: settings::connection(call, dbname),
         resources: settings::resources(call)?,
         read: settings::reading(arguments)?,
         script: settings::script(arguments)?,
         output: settings::output(call, Layout::Plain)?,
         target: settings::target_version(arguments)?,
-    };
-    if settings.output.format.is_some() && arguments.has(&RESTRICT_KEY) {
-        return Err(Failure::new("option --restrict-key can only be used with --format=plain"));
-    }
-    Ok(settings)
+    })
 }

@@ -4,6 +4,7 @@ mod about;
 mod clone;
 mod dump;
 mod dumpall;
+mod restore;
 
 use crate::failure::Result;
 use crate::invocation::Invocation;
@@ -12,8 +13,14 @@ use crate::options::{Completion, Flag, Group};
 use crate::settings::FilterRule;
 
 /// In the order of the help.
-pub(crate) const COMMANDS: &[&Command] =
-    &[&dump::DUMP, &dumpall::DUMPALL, &clone::CLONE, &about::COMPLETIONS, &about::MAN];
+pub(crate) const COMMANDS: &[&Command] = &[
+    &dump::DUMP,
+    &restore::RESTORE,
+    &dumpall::DUMPALL,
+    &clone::CLONE,
+    &about::COMPLETIONS,
+    &about::MAN,
+];
 
 /// All that the parser and the manual know of a command.
 pub(crate) struct Command {

@@ -34,6 +34,10 @@ pub(crate) const NO_RECONNECT: Flag =
 pub(crate) const READING: Group =
     Group { title: "Reading", flags: &[JOBS, CHUNK_PAGES, MAX_MEMORY, LOCK_WAIT_TIMEOUT] };
 
+/// For the commands that read an archive and load nothing.
+pub(crate) const READING_AN_ARCHIVE: Group =
+    Group { title: READING.title, flags: &[JOBS.help("readers to use, or auto"), MAX_MEMORY] };
+
 pub(crate) const SINGLE_TRANSACTION: Flag =
     flag("single-transaction", "load all or nothing, over one connection").short('1');
 pub(crate) const TRANSACTION_SIZE: Flag =

@@ -9,7 +9,7 @@ use super::compression;
 use crate::failure::{Failure, Result};
 use crate::invocation::Invocation;
 use crate::options::Arguments;
-use crate::options::flags::{COMPRESS, FILE, FORMAT, NO_SYNC, SYNC_METHOD, TOC};
+use crate::options::flags::{COMPRESS, FILE, FORMAT, NO_SYNC, RESTRICT_KEY, SYNC_METHOD, TOC};
 
 /// A path or URL. None at all, or `-`, is the standard stream.
 pub(crate) fn location(operand: Option<&OsStr>) -> Result<Location> {
@@ -17,6 +17,11 @@ pub(crate) fn location(operand: Option<&OsStr>) -> Result<Location> {
         Some(operand) => Ok(Location::parse(operand)?),
         None => Ok(Location::Standard),
     }
+}
+
+/// The operand of a command that does not read standard input unasked.
+pub(crate) fn required_archive(arguments: &Arguments) -> Result<Location> {
+    location(Some(arguments.operand()?.ok_or_else(|| Failure::usage("no archive given"))?))
 }
 
 /// A value of `-F`.
@@ -56,6 +61,9 @@ pub(crate) fn output(call: &Invocation, default: Layout) -> Result<OutputSetting
     };
     if settings.toc_kind == TocKind::Compact && !is_compressed {
         return Err(Failure::new("option --toc=compact needs the custom or directory format"));
+    }
+    if format.is_some() && arguments.has(&RESTRICT_KEY) {
+        return Err(Failure::new("option --restrict-key can only be used with --format=plain"));
     }
     Ok(settings)
 }

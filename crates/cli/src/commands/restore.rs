@@ -1,0 +1,153 @@
+//! `pghaul restore`, which stands in for `pg_restore`.
+
+use engine::{
+    InputSettings, ListSettings, LoadSettings, RestoreScriptSettings, RestoreSettings,
+    ScriptSettings,
+};
+use toc::{ListFile, Name, Selection};
+
+use super::{Command, Verdict};
+use crate::failure::{Failure, Result};
+use crate::filter::Action::{Exclude, Include};
+use crate::invocation::Invocation;
+use crate::options::flags::*;
+use crate::options::{Arguments, Completion, Flag, Group, flag};
+use crate::settings::{self, Layout};
+
+const LIST: Flag = flag("list", "print the table of contents").short('l');
+const INPUT_FORMAT: Flag = FORMAT
+    .help("custom, directory or tar; not needed")
+    .words("FORMAT", &["custom", "directory", "tar"]);
+const USE_LIST: Flag =
+    flag("use-list", "only the entries in this list, in its order").short('L').path("PATH");
+const INDEX: Flag = flag("index", "only this index").short('I').text("NAME");
+const FUNCTION: Flag = flag("function", "only this function").short('P').text("NAME(ARGS)");
+const TRIGGER: Flag =
+    flag("trigger", "only this trigger, as \"table trigger\"").short('T').text("NAME");
+const RESUME: Flag = flag("resume", "keep a record to resume from, or resume from one").new_here();
+
+pub(super) const RESTORE: Command = Command {
+    name: "restore",
+    stock_name: Some("pg_restore"),
+    summary: "Load an archive into a database, or print it as a script",
+    usage: "[OPTION]... [ARCHIVE]",
+    operand: Completion::Paths,
+    groups: &[
+        Group {
+            title: "Input and output",
+            flags: &[
+                FILE.help("write a script here, or to - for standard output"),
+                LIST,
+                INPUT_FORMAT,
+                RESTRICT_KEY,
+            ],
+        },
+        Group {
+            title: LOADING.title,
+            flags: &[JOBS, MAX_MEMORY, RESUME, EXIT_ON_ERROR, ENABLE_ROW_SECURITY],
+        },
+        LOADING,
+        Group {
+            title: SELECTING_OBJECTS.title,
+            flags: &[
+                SCHEMA.text("NAME").help("only objects in this schema"),
+                EXCLUDE_SCHEMA.text("NAME").help("leave out objects in this schema"),
+                TABLE.text("NAME").help("only this table, view or sequence"),
+                INDEX,
+                FUNCTION,
+                TRIGGER,
+                USE_LIST,
+                FILTER,
+                STRICT_NAMES,
+            ],
+        },
+        SELECTING_PARTS,
+        Group { title: SELECTING_PARTS.title, flags: &[SECTION] },
+        IN_THE_TARGET,
+        Group { title: IN_THE_TARGET.title, flags: &[CREATE] },
+        CONNECTING,
+        Group { title: CONNECTING.title, flags: &[NO_RECONNECT] },
+        MESSAGES,
+    ],
+    filters: &[
+        (Include, "function", FUNCTION),
+        (Include, "index", INDEX),
+        (Include, "schema", SCHEMA),
+        (Include, "table", TABLE),
+        (Include, "trigger", TRIGGER),
+        (Exclude, "schema", EXCLUDE_SCHEMA),
+    ],
+    notes: "One of -d, -f and -l is needed. ARCHIVE is a file, a directory or s3://BUCKET/KEY, \
+        written by pghaul or pg_dump; without it, standard input is read. Names are exact and have \
+        no schema: select that with -n. They may be repeated.",
+    examples: &["-j8 -d shop shop.dir", "-d shop -n sales -t orders shop.dump", "-l shop.dump"],
+    run,
+};
+
+fn run(call: &Invocation) -> Result<Verdict> {
+    let arguments = &call.arguments;
+    let operand = arguments.operand()?;
+    if ![DBNAME, FILE, LIST].iter().any(|flag| arguments.has(flag)) {
+        return Err(Failure::usage(format!("one of {DBNAME} and {FILE} must be specified")));
+    }
+    arguments.refuse_together(&[
+        (DBNAME, FILE),
+        (DBNAME, RESTRICT_KEY),
+        (RESUME, FILE),
+        (RESUME, LIST),
+        (RESUME, SINGLE_TRANSACTION),
+    ])?;
+    let resources = settings::resources(call)?;
+    let selection = selection(arguments)?;
+    let connect = settings::connection(call, arguments.get(&DBNAME));
+    let load = settings::loading(arguments, connect, resources.jobs)?;
+    let input =
+        InputSettings { location: settings::location(operand)?, format: input_format(arguments)? };
+    let output = settings::location(arguments.get(&FILE))?;
+
+    if arguments.has(&LIST) {
+        let verbose = arguments.has(&VERBOSE);
+        engine::list(&ListSettings { input, selection, output, verbose }, &call.context()?)?;
+    } else if arguments.has(&FILE) {
+        let LoadSettings { options, transactions, .. } = load;
+        let script = ScriptSettings { options, transactions, ..settings::script(arguments)? };
+        let context = call.context_writing_to(&output)?;
+        let settings = RestoreScriptSettings { input, selection, output, script, resources };
+        engine::restore_script(&settings, &context)?;
+    } else {
+        let resume = arguments.has(&RESUME);
+        let settings = RestoreSettings { input, selection, load, resume, resources };
+        let loaded = engine::restore(&settings, &call.context_with_progress()?)?;
+        return Ok(Verdict::of_load(&loaded, call));
+    }
+    Ok(Verdict::Success)
+}
+
+fn selection(arguments: &Arguments) -> Result<Selection> {
+    let names =
+        |flag| arguments.all_bytes(&flag).iter().map(|name| Name::from(&name[..])).collect();
+    let list = arguments.get(&USE_LIST).map(|path| settings::read_file(path, "TOC")).transpose()?;
+    Ok(Selection {
+        schemas: names(SCHEMA),
+        excluded_schemas: names(EXCLUDE_SCHEMA),
+        tables: names(TABLE),
+        indexes: names(INDEX),
+        functions: names(FUNCTION),
+        triggers: names(TRIGGER),
+        list: list.as_deref().map(ListFile::parse),
+        ..settings::selection(arguments)?
+    })
+}
+
+fn input_format(arguments: &Arguments) -> Result<Option<archive::Format>> {
+    let Some(name) = arguments.text(&INPUT_FORMAT) else { return Ok(None) };
+    match Layout::from_name(&name) {
+        Some(Layout::Archive(format)) => Ok(Some(format)),
+        Some(Layout::Plain) => Err(Failure::new(format!(
+            "archive format \"{name}\" is not supported; please use psql"
+        ))),
+        None => Err(Failure::new(format!(
+            "unrecognized archive format \"{name}\"; please specify \"c\", \"d\", or \"t\""
+        ))),
+    }
+}
