@@ -30,6 +30,10 @@ impl Failure {
         Self::new(format!("could not {attempt}: {cause}"))
     }
 
+    pub(crate) fn detail(self, detail: Option<String>) -> Self {
+        Self { detail, ..self }
+    }
+
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

@@ -2,9 +2,11 @@
 
 mod about;
 mod clone;
+mod convert;
 mod dump;
 mod dumpall;
 mod restore;
+mod verify;
 
 use crate::failure::Result;
 use crate::invocation::Invocation;
@@ -17,6 +19,8 @@ pub(crate) const COMMANDS: &[&Command] = &[
     &dump::DUMP,
     &restore::RESTORE,
     &dumpall::DUMPALL,
+    &verify::VERIFY,
+    &convert::CONVERT,
     &clone::CLONE,
     &about::COMPLETIONS,
     &about::MAN,

@@ -8,6 +8,7 @@ pub(crate) mod signals;
 use std::io::{self, Write};
 
 pub(crate) use message::{Level, Message};
+pub(crate) use redact::without_passwords;
 
 use crate::failure::{Failure, Result};
 

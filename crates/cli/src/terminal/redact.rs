@@ -18,7 +18,7 @@ const PATTERNS: [&str; 4] = [
 static SECRETS: LazyLock<Vec<Regex>> =
     LazyLock::new(|| PATTERNS.into_iter().flat_map(Regex::new).collect());
 
-pub(super) fn without_passwords(text: &str) -> String {
+pub(crate) fn without_passwords(text: &str) -> String {
     SECRETS.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, "$1***$2").into())
 }
 
