@@ -31,6 +31,8 @@ pub struct ConvertSettings {
 
 /// Rewrites an archive, checking all of it on the way. If that fails, no output is left.
 pub fn convert(settings: &ConvertSettings, context: &Context) -> Result<()> {
+    let settings = &mut settings.clone();
+    settings.resources.share_with(&mut settings.output.location);
     context.command(|| {
         let method =
             settings.output.format.map(|_| settings.output.compression.method).unwrap_or_default();
@@ -61,6 +63,7 @@ pub fn convert(settings: &ConvertSettings, context: &Context) -> Result<()> {
             readers: settings.resources.jobs.limit(),
             memory: settings.resources.max_memory,
         };
+        settings.output.warn_if_too_large(context, source);
         destination.write(context, source, &job, limits)?;
         destination.commit(context)
     })
