@@ -7,7 +7,7 @@ use toc::{Entry, Kind, Pass, RelKind, Sql, Transactions};
 
 use super::alone::{Attempt, Verdict};
 use super::copy::{self, CopyCommand};
-use super::feed::Feed;
+use super::feed::{Feed, SMALL_BYTES};
 use super::large_objects;
 use super::resume::Record;
 use super::stages::Action;
@@ -75,12 +75,20 @@ impl<'a> Worker<'_, 'a> {
             if action == Action::Drop || !entry.has_data || run.skips(&entry) {
                 continue;
             }
-            let has_room = bytes < run.batch_bytes();
-            let Some(feed) = has_room.then(|| run.feeds.read_if_small(position)).flatten() else {
+            if bytes >= run.batch_bytes() {
                 return (&positions[..index], data);
-            };
-            bytes += feed.held_bytes();
-            data.push((position, feed));
+            }
+            match run.feeds.measure(position, SMALL_BYTES) {
+                Ok(feed) if feed.is_whole() => {
+                    bytes += feed.held_bytes();
+                    data.push((position, feed));
+                }
+                // It now weighs too much for a batch, and its error shows when it runs alone.
+                other => {
+                    run.feeds.put_back(position, other);
+                    return (&positions[..index], data);
+                }
+            }
         }
         (positions, data)
     }

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::source::RowFormat;
 use crate::source::database::binary;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct CopyCommand {
     /// Gives the table a new file first. Rows then lie in the order of the entry, and are not
     /// logged where `wal_level` is `minimal`.

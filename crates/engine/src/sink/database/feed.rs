@@ -1,6 +1,7 @@
 //! An entry's data on its way from the source, and what is known of its size.
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -11,18 +12,11 @@ use crate::source::{Access, CHUNK_BYTES, Chunk, Cut, Demand, Part, Parts, Source
 
 /// Data up to this size may be loaded in a batch.
 pub(super) const SMALL_BYTES: u64 = 256 << 10;
-/// The size assumed for data that turned out not to be small, when the source cannot tell.
-const LARGE_BYTES: u64 = 256 << 20;
+/// Less than this is not worth a second connection, or a commit half way.
+pub(super) const DIVISIBLE_BYTES: u64 = 4 << 20;
 const LARGEST_PART_BYTES: u64 = 8 << 20;
 /// With this many parts for each reader, none is left working long after the others.
 const PARTS_PER_READER: u64 = 16;
-
-/// What decides where data is cut into parts. A resumed run must cut where the first one did.
-#[derive(Clone, Copy)]
-pub(super) struct Cutting {
-    pub(super) readers: usize,
-    pub(super) largest_part: u64,
-}
 
 /// Opens the data of entries, which are known by their positions.
 pub(super) struct Feeds<'a> {
@@ -31,7 +25,11 @@ pub(super) struct Feeds<'a> {
     sizes: Mutex<HashMap<usize, u64>>,
     /// The estimates of all wanted entries, added up.
     pub(super) total: u64,
-    pub(super) cutting: Mutex<Cutting>,
+    readers: usize,
+    /// How much data one reader may hold in memory.
+    pub(super) allowance: u64,
+    /// The size of every part, where a resumed run has to cut data as the first one did.
+    pub(super) fixed_part_bytes: OnceLock<u64>,
     /// What was taken from a source that cannot go back, and is not loaded yet.
     returned: Mutex<HashMap<usize, Result<Feed<'a>>>>,
 }
@@ -61,12 +59,13 @@ impl<'a> Feeds<'a> {
         let wanted = sizes.iter().filter(|&(&position, _)| job.selected.wanted(position).data);
         // Besides its part, a reader holds what the source decodes it from.
         let share = job.resources.max_memory / readers as u64 / 3;
-        let largest_part = share.clamp(SMALL_BYTES, LARGEST_PART_BYTES);
         Feeds {
             source,
             total: wanted.fold(0, |total: u64, (_, &size)| total.saturating_add(size)),
             sizes: Mutex::new(sizes),
-            cutting: Mutex::new(Cutting { readers, largest_part }),
+            readers,
+            allowance: share.clamp(SMALL_BYTES, LARGEST_PART_BYTES),
+            fixed_part_bytes: OnceLock::new(),
             returned: Mutex::default(),
         }
     }
@@ -84,29 +83,32 @@ impl<'a> Feeds<'a> {
             return feed;
         }
         let id = self.source.toc().at(position).id;
-        let Cutting { readers, largest_part } = *self.cutting.lock();
-        let even = self.source.size(id).map(|size| size / readers as u64 / PARTS_PER_READER);
-        let chunk = CHUNK_BYTES as u64;
-        let part_bytes = even.unwrap_or(2 * chunk).max(chunk).min(largest_part);
-        let rest = self.source.open(id, Demand { part_bytes, readers, cut })?;
+        let part_bytes = match self.fixed_part_bytes.get() {
+            Some(&bytes) => bytes,
+            None => self.part_bytes(self.source.size(id)),
+        };
+        let rest = self.source.open(id, Demand { part_bytes, readers: self.readers, cut })?;
         Ok(Feed { held: VecDeque::new(), rest: Some(rest) })
     }
 
-    /// Reads rows into memory if they prove to be small and sound. Either way, their size is
-    /// known well enough afterwards. An error shows when the entry is next opened.
-    pub(super) fn read_if_small(&self, position: usize) -> Option<Feed<'a>> {
-        match self.open(position, Cut::Anywhere).and_then(Feed::read_ahead) {
-            Ok(feed) if feed.rest.is_none() => {
-                self.note_size(position, feed.held_bytes());
-                Some(feed)
-            }
-            other => {
-                let at_least = |estimate: u64| estimate.max(SMALL_BYTES + 1);
-                self.note_size(position, self.size(position).map_or(LARGE_BYTES, at_least));
-                self.put_back(position, other);
-                None
-            }
-        }
+    /// How to cut data of this size.
+    pub(super) fn part_bytes(&self, size: Option<u64>) -> u64 {
+        let even = size.map(|size| size / self.readers as u64 / PARTS_PER_READER);
+        let chunk = CHUNK_BYTES as u64;
+        even.unwrap_or(2 * chunk).max(chunk).min(self.allowance)
+    }
+
+    /// Opens rows and reads up to about `limit` of them into memory, since the size of compressed
+    /// data says little. Rows that go on from there, or fail, count as larger than `limit`.
+    pub(super) fn measure(&self, position: usize, limit: u64) -> Result<Feed<'a>> {
+        let feed = self.open(position, Cut::Anywhere);
+        let feed = feed.and_then(|feed| feed.read_ahead(limit.min(self.allowance)));
+        let size = match &feed {
+            Ok(feed) if feed.is_whole() => feed.held_bytes(),
+            _ => self.size(position).unwrap_or(0).max(limit + 1),
+        };
+        self.note_size(position, size);
+        feed
     }
 
     /// Has the next [`Feeds::open`] start from the beginning again.
@@ -123,8 +125,8 @@ impl<'a> Feeds<'a> {
 }
 
 impl<'a> Feed<'a> {
-    fn read_ahead(mut self) -> Result<Self> {
-        while self.held_bytes() <= SMALL_BYTES
+    fn read_ahead(mut self, limit: u64) -> Result<Self> {
+        while self.held_bytes() <= limit
             && let Some(rest) = &mut self.rest
         {
             let Some(part) = rest.next()? else {
@@ -143,6 +145,11 @@ impl<'a> Feed<'a> {
             self.held.push_back(Held(chunks));
         }
         Ok(self)
+    }
+
+    /// Whether all of it is in memory.
+    pub(super) fn is_whole(&self) -> bool {
+        self.rest.is_none()
     }
 
     pub(super) fn held(&self) -> impl Iterator<Item = &[u8]> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use toc::{Entry, Kind};
 
 use super::copy;
+use super::feed::{DIVISIBLE_BYTES, Feed};
 use super::method::{Commits, Method};
 use super::resume::Record;
 use super::share::{Load, Segment, Share, damage};
@@ -29,20 +30,17 @@ impl<'a> Worker<'_, 'a> {
         }
         run.context.emit(Event::Phase(Phase::Data));
         let _task = self.announce(&entry, Action::Create);
-        if entry.kind == Kind::TableData
-            && run.feeds.size(position).is_none()
-            && let Some(feed) = run.feeds.read_if_small(position)
-        {
-            run.feeds.put_back(position, Ok(feed));
-        }
+        let may_be_larger = run.feeds.size(position) < Some(DIVISIBLE_BYTES);
+        let measured = (entry.kind == Kind::TableData && may_be_larger)
+            .then(|| run.feeds.measure(position, DIVISIBLE_BYTES));
         let method = Method::choose(run, position, self.in_transaction());
-        let on_its_own = !method.shared && method.commits == Commits::AtEnd;
-        let unit = if on_its_own { self.begin_entry()? } else { None };
+        let unit = if method.is_one_piece() { self.begin_entry()? } else { None };
 
         self.switch_triggers(&entry, run.renderer.disable_triggers(&entry))?;
         let settings = self.session.before_use(&entry);
         self.commands(&entry, settings)?;
-        match self.load_all(scheduler, position, method)? {
+        let feed = measured.unwrap_or_else(|| run.feeds.open(position, method.cut()));
+        match self.load_all(scheduler, position, method, feed)? {
             Ok(()) => self.record([Record::restored(&entry)])?,
             Err(error) => {
                 if method.commits == Commits::EachSegment {
@@ -69,9 +67,10 @@ impl<'a> Worker<'_, 'a> {
         scheduler: &Scheduler<'_, 'a>,
         position: usize,
         method: Method,
+        feed: Result<Feed<'a>>,
     ) -> Result<Result<()>> {
         let (run, entry) = (self.run, self.run.toc.at(position));
-        let feed = match run.feeds.open(position, method.cut()) {
+        let feed = match feed {
             Ok(feed) => feed,
             Err(error) => return Ok(Err(damage(error, &entry)?)),
         };

@@ -3,24 +3,20 @@
 use toc::{Entry, Kind};
 
 use super::copy::CopyCommand;
-use super::feed::SMALL_BYTES;
+use super::feed::{DIVISIBLE_BYTES, SMALL_BYTES};
 use super::run::Run;
 use crate::source::{Access, Cut};
 
-/// Less than this is not worth a second connection, or a commit half way.
-const DIVISIBLE_BYTES: u64 = 4 << 20;
 /// A bad row shows when its COPY ends, but each COPY may leave some empty pages behind.
 const SEGMENT_BYTES: u64 = 64 << 20;
-/// An interruption loses no more than about this share of an entry for each connection.
-const SEGMENTS_TO_RESUME: u64 = 16;
+/// An interruption costs each connection no more than this share of what was loaded before.
+const SHARE_AT_RISK: u64 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Method {
     /// Whether free workers join in.
     pub(super) shared: bool,
     pub(super) commits: Commits,
-    /// How much a connection loads with one COPY.
-    pub(super) segment_bytes: u64,
     pub(super) copy: CopyCommand,
 }
 
@@ -46,27 +42,31 @@ impl Method {
         let divisible = begun || (is_large && is_ours && !irrevocable && !confined);
 
         let shared = divisible && run.connections > 1 && is_worth_sharing(run, &entry, size);
-        let plain = CopyCommand { truncate: false, freeze: false };
-        if divisible && run.keeps_ledger() {
-            let segment = size.map_or(0, |size| size / SEGMENTS_TO_RESUME);
-            let segment_bytes = segment.clamp(DIVISIBLE_BYTES, SEGMENT_BYTES);
-            return Method { shared, commits: Commits::EachSegment, segment_bytes, copy: plain };
+        let commits =
+            if divisible && run.keeps_ledger() { Commits::EachSegment } else { Commits::AtEnd };
+        let mut method = Method { shared, commits, copy: CopyCommand::default() };
+        if method.is_one_piece() && run.may_truncate(&entry) {
+            method.copy = CopyCommand { truncate: true, freeze: size > Some(SMALL_BYTES) };
         }
-        if shared {
-            return Method {
-                shared,
-                commits: Commits::AtEnd,
-                segment_bytes: SEGMENT_BYTES,
-                copy: plain,
-            };
-        }
-        let truncate = run.may_truncate(&entry);
-        let copy = CopyCommand { truncate, freeze: truncate && size > Some(SMALL_BYTES) };
-        Method { shared, commits: Commits::AtEnd, segment_bytes: u64::MAX, copy }
+        method
+    }
+
+    /// Whether one connection loads all of it in one transaction.
+    pub(super) fn is_one_piece(&self) -> bool {
+        !self.shared && self.commits == Commits::AtEnd
     }
 
     pub(super) fn cut(&self) -> Cut {
-        if self.segment_bytes == u64::MAX { Cut::WhereFree } else { Cut::Anywhere }
+        if self.is_one_piece() { Cut::WhereFree } else { Cut::Anywhere }
+    }
+
+    /// How much a connection loads with its next COPY, when all have `loaded` this much.
+    pub(super) fn segment_bytes(&self, loaded: u64) -> u64 {
+        match self.commits {
+            Commits::EachSegment => (loaded / SHARE_AT_RISK).clamp(DIVISIBLE_BYTES, SEGMENT_BYTES),
+            Commits::AtEnd if self.shared => SEGMENT_BYTES,
+            Commits::AtEnd => u64::MAX,
+        }
     }
 }
 

@@ -31,9 +31,10 @@ use foldhash::HashMap;
 use pg::Connector;
 use run::Run;
 pub use settings::LoadSettings;
-use toc::{DumpId, Major, Renderer, Selected, Selection, Toc, Transactions};
+use toc::{DumpId, Renderer, Selected, Selection, Toc, Transactions};
 
 use crate::source::Source;
+use crate::source::database::session::major_of;
 use crate::{Context, Error, Jobs, Resources, Result};
 
 /// What to load, and how.
@@ -42,8 +43,8 @@ pub(crate) struct LoadJob<'a> {
     pub(crate) selected: &'a Selected,
     pub(crate) settings: &'a LoadSettings,
     pub(crate) resources: Resources,
-    /// Makes the run resumable. The bytes tell this source from others with the same entries.
-    pub(crate) resume: Option<&'a [u8]>,
+    /// Makes the run resumable. The number stands for the source's header and entries.
+    pub(crate) resume: Option<u32>,
     /// Whether large objects have no entries that create them, as before archive version 1.12.
     pub(crate) data_creates_objects: bool,
 }
@@ -68,8 +69,7 @@ pub(crate) fn load_database(
     context.info(format_args!("connecting to database for restore"));
     let connection = context.connect(connector)?;
     let connector = connector.beside(&connection);
-    let target = Major(connection.server_version() / 10_000);
-    let renderer = Renderer::new(source.toc(), &job.settings.options, target)?;
+    let renderer = Renderer::new(source.toc(), &job.settings.options, major_of(&connection))?;
     source.expect(&job.data_entries(source.toc()));
     let run = Run::new(context, source, job, &renderer);
     match stages::restore(&run, connector, connection) {

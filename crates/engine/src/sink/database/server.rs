@@ -6,6 +6,7 @@ use toc::{Entry, Major, Name, Sql};
 
 use super::run::Run;
 use crate::Result;
+use crate::source::database::session::major_of;
 
 /// What all connections together may use for building indexes, where nobody has set a limit.
 const MAINTENANCE_MEGABYTES: usize = 512;
@@ -21,7 +22,7 @@ pub(super) fn set_up(run: &Run<'_>, connection: &mut Connection) -> Result<Name>
     // These change how text is read, or make loads that run side by side fail.
     sql.raw("SET array_nulls = on;\nSET transform_null_equals = off;\n");
     sql.raw("SET default_transaction_isolation = 'read committed';\n");
-    if Major(connection.server_version() / 10_000) >= Major(14) {
+    if major_of(connection) >= Major(14) {
         sql.raw("SET idle_session_timeout = 0;\n");
     }
     // See `make_durable`.

@@ -25,8 +25,9 @@ pub(super) struct Load<'a> {
 
 #[derive(Default)]
 struct Tally {
-    /// Each part that has been taken.
-    parts: Vec<Amount>,
+    /// The rows of each part that has been taken.
+    part_rows: Vec<u64>,
+    bytes: u64,
     /// The rows that the server says it took.
     rows: u64,
     /// Members that may still fail.
@@ -108,7 +109,8 @@ impl<'a> Load<'a> {
     ) -> Result<Segment> {
         let (mut segment, mut bytes) = (Segment::default(), 0);
         let entry = run.toc.at(self.position);
-        while bytes < self.method.segment_bytes
+        let limit = self.method.segment_bytes(self.tally.lock().bytes);
+        while bytes < limit
             && let Some((number, part)) = self.take(&entry, share)?
         {
             let amount = match run.earlier.get().and_then(|it| it.part(entry.id, number)) {
@@ -120,7 +122,9 @@ impl<'a> Load<'a> {
                     amount
                 }
             };
-            self.tally.lock().parts[number] = amount;
+            let mut tally = self.tally.lock();
+            tally.part_rows[number] = amount.rows;
+            tally.bytes += amount.bytes;
         }
         Ok(segment)
     }
@@ -133,7 +137,7 @@ impl<'a> Load<'a> {
         // The feed stays locked until the worker is a member, so none joins after one is over.
         let mut feed = self.feed.lock();
         let next = if self.has_failed() { Ok(None) } else { feed.next() };
-        let number = self.tally.lock().parts.len();
+        let number = self.tally.lock().part_rows.len();
         let part = next.or_else(|error| {
             damage(error, entry)
                 .map(|error| self.fail(number, Failure::Other(error)))
@@ -144,7 +148,7 @@ impl<'a> Load<'a> {
             return Ok(None);
         };
         let mut tally = self.tally.lock();
-        tally.parts.push(Amount::default());
+        tally.part_rows.push(0);
         if !std::mem::replace(&mut share.is_member, true) {
             tally.sending += 1;
             tally.present += 1;
@@ -250,14 +254,14 @@ impl<'a> Load<'a> {
         }
         Ok(match tally.failure.take() {
             None => {
-                run.feeds.note_size(self.position, tally.parts.iter().map(|it| it.bytes).sum());
+                run.feeds.note_size(self.position, tally.bytes);
                 if copy::applies(&entry) {
                     run.note_rows(&entry, tally.rows);
                 }
                 Ok(())
             }
             Some((part, Failure::Row(line, cause))) => {
-                let before: u64 = tally.parts[..part].iter().map(|amount| amount.rows).sum();
+                let before: u64 = tally.part_rows[..part].iter().sum();
                 Err(LoadError::copy(&entry, copy::at_line(cause, &entry, before + line)).into())
             }
             Some((_, Failure::Other(error))) => Err(error),

@@ -92,7 +92,7 @@ fn is_sociable(entry: &Entry<'_>) -> bool {
 impl Run<'_> {
     /// The most data that a batch holds in memory.
     pub(super) fn batch_bytes(&self) -> u64 {
-        self.feeds.cutting.lock().largest_part.min(MOST_BYTES)
+        self.feeds.allowance.min(MOST_BYTES)
     }
 
     /// The data that an entry loads or scans; `None` if a table has rows from elsewhere.

@@ -6,7 +6,6 @@ use toc::{DumpId, Entry, Oid, Sql};
 use super::Earlier;
 use crate::Result;
 use crate::sink::database::LoadError;
-use crate::sink::database::feed::Cutting;
 use crate::sink::database::share::Amount;
 use crate::sink::database::stages::Action;
 use crate::sink::database::worker::Worker;
@@ -16,7 +15,7 @@ use crate::sink::database::worker::Worker;
 const CREATE: &str = "
     CREATE SCHEMA pghaul_resume;
     COMMENT ON SCHEMA pghaul_resume IS 'The progress of an unfinished pghaul restore --resume';
-    CREATE TABLE pghaul_resume.restore (fingerprint text, readers integer, largest_part bigint);
+    CREATE TABLE pghaul_resume.restore (fingerprint text, part_bytes bigint);
     CREATE TABLE pghaul_resume.ledger (
         kind text, id bigint, part bigint, rows bigint, bytes bigint, errors bigint,
         PRIMARY KEY (id, kind, part));
@@ -72,10 +71,11 @@ pub(super) fn exists(connection: &mut Connection) -> Result<bool> {
 
 impl Worker<'_, '_> {
     pub(super) fn start_ledger(&mut self, fingerprint: u64) -> Result<()> {
-        let Cutting { readers, largest_part } = *self.run.feeds.cutting.lock();
+        let feeds = &self.run.feeds;
+        let part_bytes = feeds.fixed_part_bytes.get_or_init(|| feeds.part_bytes(None));
         Ok(self.connection.execute(format!(
             "{}{CREATE}
-             INSERT INTO pghaul_resume.restore VALUES ('{fingerprint}', {readers}, {largest_part})",
+             INSERT INTO pghaul_resume.restore VALUES ('{fingerprint}', {part_bytes})",
             self.hush_event_triggers()
         ))?)
     }
@@ -86,8 +86,8 @@ impl Worker<'_, '_> {
         if row.parse::<u64>(0)? != fingerprint {
             return Err(LoadError::OtherRestore.into());
         }
-        let readers = row.parse::<usize>(1)?.max(1);
-        *self.run.feeds.cutting.lock() = Cutting { readers, largest_part: row.parse(2)? };
+        let part_bytes = row.parse(1)?;
+        self.run.feeds.fixed_part_bytes.get_or_init(|| part_bytes);
         Ok(())
     }
 

@@ -12,7 +12,7 @@ pub(super) use guard::Guard;
 pub(super) use ledger::Record;
 use pg::Connector;
 use toc::{DumpId, Entry, Kind, Oid};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::LoadError;
 use super::error::qualified;
@@ -144,25 +144,11 @@ impl<'a> Worker<'_, 'a> {
 
 /// Stands for the archive and for every option that changes the result.
 fn fingerprint(run: &Run<'_>, agenda: &Agenda) -> u64 {
-    let mut hasher = Xxh3::new();
-    let settings = run.settings;
-    let options = (&settings.options, settings.no_data_for_failed_tables, run.source.access());
+    let sizes: Vec<_> = (0..run.toc.len()).filter_map(|at| run.feeds.size(at)).collect();
+    let source = (run.job.resume, sizes, run.source.access());
+    let options = (&run.settings.options, run.settings.no_data_for_failed_tables);
     // Another release may cut data in other places.
-    let whole = (env!("CARGO_PKG_VERSION"), options, &agenda.drops, &agenda.creations);
-    hasher.update(format!("{whole:?}").as_bytes());
-    hasher.update(run.job.resume.unwrap_or_default());
-    for (position, entry) in run.toc.iter().enumerate() {
-        for number in [
-            entry.id.get().into(),
-            entry.object.oid.0.into(),
-            run.feeds.size(position).unwrap_or(0),
-        ] {
-            hasher.update(&number.to_le_bytes());
-        }
-        for text in [Some(entry.tag), entry.schema, entry.owner, entry.definition, entry.copy] {
-            hasher.update(text.unwrap_or_default());
-            hasher.update(b"\0");
-        }
-    }
-    hasher.digest()
+    let release = env!("CARGO_PKG_VERSION");
+    let whole = (release, source, options, &agenda.drops, &agenda.creations);
+    xxh3_64(format!("{whole:?}").as_bytes())
 }
