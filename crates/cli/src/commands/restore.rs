@@ -1,6 +1,9 @@
 //! `pghaul restore`, which stands in for `pg_restore`.
 
-use engine::{InputSettings, ListSettings, LoadSettings, RestoreScriptSettings, ScriptSettings};
+use engine::{
+    InputSettings, ListSettings, LoadSettings, RestoreScriptSettings, RestoreSettings,
+    ScriptSettings,
+};
 use toc::{ListFile, Name, Selection};
 
 use super::{Command, Verdict};
@@ -112,7 +115,10 @@ fn run(call: &Invocation) -> Result<Verdict> {
         let settings = RestoreScriptSettings { input, selection, output, script, resources };
         engine::restore_script(&settings, &context)?;
     } else {
-        return Err(Failure::new("restoring into a database is not built yet"));
+        let resume = arguments.has(&RESUME);
+        let settings = RestoreSettings { input, selection, load, resume, resources };
+        let loaded = engine::restore(&settings, &call.context_with_progress()?)?;
+        return Ok(Verdict::of_load(&loaded, call));
     }
     Ok(Verdict::Success)
 }
