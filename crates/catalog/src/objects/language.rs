@@ -29,7 +29,14 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 impl Object for Language {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
         let [mut sql, mut drop] = [out.sql(), out.sql()];
-        match self.functions(out.db) {
+        let functions = self.functions(out.db);
+        if functions.is_none() && out.node.is_defined() && out.db.options.content.schema {
+            let name = shown(&self.name);
+            out.warn(format!(
+                "language \"{name}\" may not restore, because its functions are not in the dump"
+            ));
+        }
+        match functions {
             Some(functions) => {
                 sql.raw("CREATE ").raw_if(self.trusted, "TRUSTED ").raw("PROCEDURAL LANGUAGE ");
                 sql.ident(&self.name).text(&functions)

@@ -141,6 +141,10 @@ fn what_cannot_be_dumped_is_named() {
     assert!(!outcome.stderr.contains(r#"mapping for "objects_owner""#), "{outcome}");
     assert!(outcome.stderr.contains("subscriptions not dumped"), "{outcome}");
 
+    db.sql("CREATE LANGUAGE borrowed HANDLER plpgsql_call_handler");
+    let outcome = db.pghaul(&["dump"]).succeeds();
+    assert!(outcome.stderr.contains("language \"borrowed\" may not restore"), "{outcome}");
+
     db.sql(
         "CREATE FUNCTION novel() RETURNS int RETURN 1;
          UPDATE pg_proc SET proparallel = 'z' WHERE proname = 'novel'",
