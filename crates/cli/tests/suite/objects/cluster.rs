@@ -65,6 +65,8 @@ fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
     let new = Cluster::private(NEWEST, &[]);
     old.stop();
     new.stop();
+    // Since 18 initdb turns them on, and both clusters must agree.
+    new.server_tool("pg_checksums").args(["--disable", "--no-sync"]).succeeds();
 
     let (bin, work) = (bin_dir_with_pghaul(), Scratch::new());
     new.hand_to_server(work.dir());
