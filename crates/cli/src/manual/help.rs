@@ -10,7 +10,7 @@ const DESCRIPTION_COLUMN: usize = 32;
 
 /// The list of commands.
 pub(crate) fn overview() -> String {
-    let mut text = format!("pghaul is {SUMMARY}.\n\n");
+    let mut text = format!("{SUMMARY}\n\n");
     text += "Usage:\n  pghaul COMMAND [OPTION]...\n\nCommands:\n";
     for command in COMMANDS {
         text += &format!("  {:<13}{}\n", command.name, command.summary);

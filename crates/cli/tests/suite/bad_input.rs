@@ -28,7 +28,7 @@ fn mistakes_are_explained() {
         ("dump --filter=notes", "from file \"notes\" on line 3: invalid filter command"),
         ("dump --filter=.", "could not read from filter file \".\": Is a directory"),
         ("dump shop", "No such file or directory\npghaul: hint: Is the server running"),
-        ("dump -Fd -f . shop", "not empty"),
+        ("dump -Fd -f . shop", "Name a directory that is empty"),
         ("restore -l notes", "archive"),
         ("restore --resume -f- notes", "options --resume and -f/--file cannot be used together"),
         ("restore --resume -1 -dx", "--resume and -1/--single-transaction cannot be used together"),

@@ -162,7 +162,7 @@ impl Selection {
             } else if rank >= first_listed
                 && (self.sections.is_empty() || self.sections.contains(&section))
                 && !self.excludes_kind(&entry)
-                && names.admits(&entry, || has_wanted_parent(&entry, toc, &wanted))
+                && names.admits(&entry, toc, || has_wanted_parent(&entry, toc, &wanted))
             {
                 wanted[position] = self.parts(&entry);
             }

@@ -1,7 +1,7 @@
 //! Selects entries by name: `-n`, `-N`, `-t`, `-I`, `-P` and `-T`.
 
 use super::Selection;
-use crate::{Entry, Kind, Name};
+use crate::{Entry, Kind, Name, Toc};
 
 /// A name in a [`Selection`] that matched no entry.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,6 +52,7 @@ impl<'a> NameFilter<'a> {
     pub(super) fn admits(
         &mut self,
         entry: &Entry<'_>,
+        toc: &Toc,
         parent_is_wanted: impl FnOnce() -> bool,
     ) -> bool {
         let by_object = [&self.tables, &self.indexes, &self.functions, &self.triggers]
@@ -61,10 +62,15 @@ impl<'a> NameFilter<'a> {
             return true;
         }
         match entry.kind {
-            Kind::Acl | Kind::Comment | Kind::SecurityLabel | Kind::StatisticsData => {
-                let about_database =
-                    entry.kind != Kind::StatisticsData && entry.tag.starts_with(b"DATABASE ");
-                about_database || parent_is_wanted()
+            Kind::Acl | Kind::Comment | Kind::SecurityLabel => {
+                entry.tag.starts_with(b"DATABASE ") || parent_is_wanted()
+            }
+            // They go by their relation's name, even where that itself is not wanted.
+            Kind::StatisticsData => {
+                let parents = entry.dependencies.iter().filter_map(|&id| toc.position(id));
+                let mut relations = parents.map(|at| toc.at(at)).filter(|it| it.tag == entry.tag);
+                self.admits_schema(entry.schema)
+                    && (!by_object || relations.any(|relation| self.admits_object(&relation)))
             }
             _ => self.admits_schema(entry.schema) && (!by_object || self.admits_object(entry)),
         }

@@ -30,7 +30,7 @@ pub(super) const DUMP: &str = r#"
 --role=auditor --enable-row-security -t sales.customer; --enable-row-security; --serializable-deferrable
 --lock-wait-timeout=10s; --no-sync; --sync-method=syncfs; --compress=0; -Z none; --jobs=1; --file=-
 --dbname=scratch; scratch -C; -d dbname=scratch~user=clerk; --host=127.0.0.1 --username=clerk scratch
---no-password; --schema-o --no-own; -s -- scratch; --restrict-key=other
+-U clerk; --no-password; --schema-o --no-own; -s -- scratch; --restrict-key=other
 --filter=- < include schema sales|exclude table_data sales.customer|exclude table sales.sale_2024
 --filter=- -t cache < include table_and_children note # both|include table "Old~Sales" . note
 --filter - < exclude table_and_children note|exclude table_data_and_children sales.sale|exclude schema p*
@@ -54,7 +54,7 @@ pub(super) const DUMP_REFUSED: &str = r#"
 /// These fail for one reason in both tools, which word it differently.
 pub(super) const DUMP_REFUSED_IN_OTHER_WORDS: &str = "
 -E bogus; -Z10; -Zgzip:0; -Zlz4:13; -Zzstd:23; --no-s; --snapshot=1-1-1; --role=nobody; --lock-wait-timeout=x
---role=auditor -t sales.customer; -U clerk; -f missing/out; -Fc -f missing/out; -Fd -f missing/out
+--role=auditor -t sales.customer; -f missing/out; -Fc -f missing/out; -Fd -f missing/out
 ";
 
 /// Each is run with `--list` and with `--file=-`.
@@ -69,6 +69,8 @@ pub(super) const RESTORE: &str = r#"
 --schema=sales; -n Old~Sales -n public; --exclude-schema=sales; -n sales -N sales; -cn sales
 --table=note; -t note -n public; -t names -t totals; -t customer_id_seq; -at customer; -t sales.customer
 --index=customer_name; --function=twice(integer,~text); --trigger=customer~keep; -t cache -I customer_name
+--statistics-only -t totals -t customer; --statistics-only -I customer_name -I customer_pkey
+-t customer_pkey -t sale; --no-schema -n sales; --no-schema -N sales; --section=post-data -t totals
 --strict-names -t note; --use-list=reversed; -L reversed -c; -L reversed -n sales; --verbose; -vCc
 --single-transaction; -1c; --transaction-size=3; --transaction-size=2 -Cc; --exit-on-error; --jobs=2
 --format=custom; -Fc; --host=unused --port=1 --username=unused --no-password; --restrict-key=other
