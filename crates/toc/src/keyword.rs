@@ -27,5 +27,6 @@ const RESERVED: &[&str] = &[
 ];
 
 pub(crate) fn is_reserved(name: &[u8]) -> bool {
-    RESERVED.binary_search_by(|word| word.as_bytes().cmp(name)).is_ok()
+    // Comparing byte by byte mostly ends at the first, sooner than a call of `memcmp` would.
+    RESERVED.binary_search_by(|word| word.bytes().cmp(name.iter().copied())).is_ok()
 }

@@ -73,7 +73,7 @@ CREATE TABLE second_parent (z int, a int);
 CREATE TABLE "Odd ""one"""."child.1" (b text, own int) INHERITS (parent, second_parent);
 ALTER TABLE "Odd ""one"""."child.1" ALTER b DROP DEFAULT, ALTER a DROP DEFAULT, ALTER c SET DEFAULT 9,
     ALTER z SET NOT NULL;
-CREATE TABLE grandchild () INHERITS ("Odd ""one"""."child.1");
+CREATE TABLE grandchild (a int DEFAULT 5) INHERITS ("Odd ""one"""."child.1");
 ALTER TABLE parent ADD CONSTRAINT small CHECK (c < 100) NOT VALID;
 CREATE INDEX ON parent (a);
 INSERT INTO parent (c) VALUES (1);

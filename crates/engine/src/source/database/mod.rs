@@ -8,6 +8,7 @@ mod pace;
 mod pool;
 mod ranges;
 pub(crate) mod session;
+mod shares;
 mod table;
 mod team;
 

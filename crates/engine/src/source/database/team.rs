@@ -1,12 +1,11 @@
 //! The connections that read one database under one snapshot, from the first one on.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use parking_lot::Mutex;
 use pg::{Connection, Connector, Rows, SqlState};
 use toc::Sql;
 
 use super::session::{self, SessionSettings, Snapshot};
+use super::shares::Shares;
 use crate::{Context, Error, Jobs, Result};
 
 /// Where a connection returns to between tasks, which frees their locks and undoes their settings.
@@ -108,12 +107,10 @@ impl catalog::Server for Team<'_> {
         if let Err(error) = self.grow(queries.len()) {
             self.refusal = Some(error);
         }
-        let next = AtomicUsize::new(0);
-        let take =
-            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < queries.len());
+        let shares = Shares::new(queries.len(), queries.len().min(1 + self.workers.len()));
         let left_to_leader = Mutex::new(Vec::new());
-        let work = |worker: &mut Connection| -> Result<(), pg::Error> {
-            while let Some(index) = take() {
+        let work = |worker: &mut Connection, place: usize| -> Result<(), pg::Error> {
+            while let Some(index) = shares.take(place) {
                 let mut sql = Sql::default();
                 match worker
                     .query(sql.raw(TO_SAVEPOINT).raw(GIVE_UP_ON_LOCKS).text(&queries[index]))
@@ -129,12 +126,12 @@ impl catalog::Server for Team<'_> {
             leader.query(&queries[index]).map(|rows| each(index, rows))
         };
 
-        let members = self.workers.iter_mut().map(|worker| (worker, false));
-        let members = members.chain([(&mut self.leader, true)]).rev().take(queries.len());
-        let outcomes = self.context.in_parallel(members, |(connection, leads)| {
-            Ok(match leads {
-                true => std::iter::from_fn(take).try_for_each(|index| lead(connection, index)),
-                false => work(connection),
+        let members = std::iter::once(&mut self.leader).chain(&mut self.workers);
+        let members = members.take(queries.len()).enumerate();
+        let outcomes = self.context.in_parallel(members, |(place, connection)| {
+            Ok(match place {
+                0 => std::iter::from_fn(|| shares.take(0)).try_for_each(|at| lead(connection, at)),
+                _ => work(connection, place),
             })
         });
         outcomes
