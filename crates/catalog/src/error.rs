@@ -128,15 +128,3 @@ impl From<String> for Warning {
         Warning { message, ..Warning::default() }
     }
 }
-
-/// A name as a message shows it: on one line, and with nothing that a terminal would act on.
-pub(crate) fn shown(name: &[u8]) -> String {
-    let mut text = String::new();
-    for character in String::from_utf8_lossy(name).chars() {
-        match character.is_control() {
-            true => text.extend(character.escape_default()),
-            false => text.push(character),
-        }
-    }
-    text
-}

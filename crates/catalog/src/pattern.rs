@@ -3,7 +3,7 @@
 //! Outside double quotes, letters fold to lower case, `*` and `?` are wildcards, a dot separates
 //! names, and the rest is a regular expression. Inside them every character stands for itself.
 
-use toc::{Encoding, Sql};
+use toc::{Encoding, Sql, shown};
 
 /// A pattern that can name nothing.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -118,10 +118,6 @@ fn split(pattern: &[u8], encoding: Encoding) -> Vec<Part> {
     }
     parts.push(part);
     parts
-}
-
-fn shown(pattern: &[u8]) -> String {
-    String::from_utf8_lossy(pattern).into_owned()
 }
 
 #[cfg(test)]

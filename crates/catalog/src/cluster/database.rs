@@ -1,7 +1,9 @@
 //! Lists the databases of a cluster.
 
+use toc::shown;
+
 use super::{Database, Script};
-use crate::error::{Result, shown};
+use crate::error::Result;
 use crate::pattern;
 
 /// The databases by name. One whose drop was cut short has a connection limit of -2, and is lost.

@@ -1,12 +1,12 @@
 //! The script for a cluster while it is being written, and what its parts have in common.
 
 use pg::Connection;
-use toc::{Major, Name, Oid, Sql};
+use toc::{Major, Name, Oid, Sql, shown};
 
 use super::Options;
 use crate::Warning;
 use crate::acl::{Acl, ObjectType, Target};
-use crate::error::{Error, Result, shown};
+use crate::error::{Error, Result};
 use crate::framework::prelude::{Clauses, Grouped};
 use crate::framework::{Row, Text, row};
 

@@ -1,10 +1,10 @@
 //! Writes what any object can have: a comment, security labels, privileges and ties to extensions.
 
-use toc::{CatalogId, DumpId, Entry, Kind, Section, Sql};
+use toc::{CatalogId, DumpId, Entry, Kind, Section, Sql, shown};
 
 use super::{Id, Output, Parts};
 use crate::acl::{Acl, ObjectType, Target};
-use crate::error::{Error, Result, shown};
+use crate::error::{Error, Result};
 
 /// An object as `COMMENT ON`, `DROP` and their like name it.
 #[derive(Clone)]

@@ -1,10 +1,10 @@
 //! Turns `pg_depend` into edges of the graph, and refuses objects of kinds that pghaul lacks.
 
-use toc::{CatalogId, Oid};
+use toc::{CatalogId, Oid, shown};
 
 use super::catalogs::{self, PG_CLASS, PG_EXTENSION, PG_TYPE};
 use super::{Database, Id, Reader, Text, letters, row};
-use crate::error::{Error, Result, shown};
+use crate::error::{Error, Result};
 
 letters! {
     enum Strength {

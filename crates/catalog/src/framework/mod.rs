@@ -31,12 +31,12 @@ pub(crate) use row::{Field, Fields, Row, Text, Versions, letters, row};
 
 /// All that the file of a kind of object usually needs.
 pub(crate) mod prelude {
-    pub(crate) use toc::{Entry, Kind, Name, Oid, Sql};
+    pub(crate) use toc::{Entry, Kind, Name, Oid, Sql, shown};
 
     pub(crate) use super::clause::Clauses;
     pub(crate) use super::grouped::Grouped;
     pub(crate) use super::{Database, Id, Node, Object, Output, Parts, Rank, Reader, Subject};
     pub(crate) use super::{Qualified, Text, catalogs, letters, name_of, row, upgrade};
     pub(crate) use crate::acl::ObjectType;
-    pub(crate) use crate::error::{Error, Result, shown};
+    pub(crate) use crate::error::{Error, Result};
 }

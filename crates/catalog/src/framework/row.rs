@@ -2,9 +2,9 @@
 //!
 //! Differences between server versions end here: every server returns the same row.
 
-use toc::{Encoding, Major, Name, Oid, Sql};
+use toc::{Encoding, Major, Name, Oid, Sql, shown};
 
-use crate::error::{Error, Result, shown};
+use crate::error::{Error, Result};
 
 /// Text from the server that is not a name: its own rendering of SQL, an array or a comment.
 pub(crate) type Text = Box<[u8]>;

@@ -1,11 +1,11 @@
 //! Finds the objects that the user's patterns match.
 
 use foldhash::HashSet;
-use toc::Oid;
+use toc::{Oid, shown};
 
 use super::Parts;
 use super::session::Session;
-use crate::error::{Error, Result, shown};
+use crate::error::{Error, Result};
 use crate::{Pattern, Patterns, Server, pattern};
 
 /// What the patterns matched.

@@ -45,9 +45,11 @@ row! {
         relation: Oid = "a.attrelid",
         pub(super) name: Name = "a.attname",
         pub(super) type_name: Text = "format_type(a.atttypid, a.atttypmod)",
-        pub(super) collation: Option<Text> = "CASE WHEN a.attcollation <> t.typcollation THEN (\
-            SELECT format('%s.%I', collnamespace::regnamespace, collname) \
-            FROM pg_collation c WHERE c.oid = a.attcollation) END",
+        collation: Option<Qualified> = (concat!(
+            "CASE WHEN a.attcollation <> t.typcollation THEN ",
+            name_of!("pg_collation", "coll", "a.attcollation"),
+            " END"
+        )),
         pub(super) is_dropped: bool = "a.attisdropped",
         pub(super) is_local: bool = "a.attislocal",
         pub(super) has_default: bool = "a.atthasdef",
@@ -149,9 +151,7 @@ impl Column {
     }
 
     pub(super) fn write_collation(&self, sql: &mut Sql) {
-        if let Some(collation) = &self.attribute.collation {
-            sql.raw(" COLLATE ").text(collation);
-        }
+        sql.name_clause(" COLLATE ", &self.attribute.collation);
     }
 
     /// Appends the start of a command that alters this column of the node's relation.

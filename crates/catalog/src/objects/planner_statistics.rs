@@ -58,10 +58,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         return Ok(());
     }
     let oids: Vec<Oid> = db.ids().filter(|&id| has_statistics(db, id)).map(|id| db[id].object.oid).collect();
-    let mut columns: foldhash::HashMap<Oid, Vec<ColumnStatistics>> = Default::default();
-    for column in reader.rows_of::<ColumnStatistics>(&oids)? {
-        columns.entry(column.relation).or_default().push(column);
-    }
+    let mut columns = Grouped::new(reader.rows_of::<ColumnStatistics>(&oids)?, |row| row.relation);
     for sizes in reader.rows_of::<Sizes>(&oids)? {
         let db = &mut reader.db;
         let subject = db.find_relation(sizes.oid)?;
@@ -74,7 +71,7 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         if index.is_some() || refresh.is_some() {
             node.section = Section::PostData;
         }
-        let columns = columns.remove(&sizes.oid).unwrap_or_default();
+        let columns = columns.take(sizes.oid);
         db.insert(node, Statistics { sizes, columns });
     }
     Ok(())

@@ -20,8 +20,9 @@ row! {
         table: Oid = "p.polrelid",
         command: Command = "p.polcmd",
         is_permissive: bool = "p.polpermissive",
-        /// Empty for `PUBLIC`.
-        roles: Vec<Name> = "ARRAY(SELECT rolname FROM pg_roles r WHERE r.oid = ANY (p.polroles))",
+        /// Missing for `PUBLIC`.
+        roles: Option<Text> = "(SELECT string_agg(quote_ident(rolname), ', ') FROM pg_roles r \
+                                WHERE r.oid = ANY (p.polroles))",
         using: Option<Text> = "pg_get_expr(p.polqual, p.polrelid)",
         check: Option<Text> = "pg_get_expr(p.polwithcheck, p.polrelid)",
     }
@@ -65,7 +66,7 @@ impl Object for Policy {
         let table = out.db.find_relation(self.table)?;
         let subject = out.subject_on("POLICY", " ON", table);
         let mut sql = out.sql();
-        subject.write(sql.raw("CREATE ")).raw(if self.is_permissive { "" } else { " AS RESTRICTIVE" });
+        subject.write(sql.raw("CREATE ")).raw_if(!self.is_permissive, " AS RESTRICTIVE");
         sql.raw(match self.command {
             Command::All => "",
             Command::Select => " FOR SELECT",
@@ -73,9 +74,7 @@ impl Object for Policy {
             Command::Update => " FOR UPDATE",
             Command::Delete => " FOR DELETE",
         });
-        if !self.roles.is_empty() {
-            sql.raw(" TO ").list(", ", &self.roles, |sql, role| sql.ident(role));
-        }
+        sql.clause(" TO ", &self.roles);
         for (keywords, expression) in [(" USING (", &self.using), (" WITH CHECK (", &self.check)] {
             if let Some(expression) = expression {
                 sql.raw(keywords).text(expression).raw(")");

@@ -1,10 +1,9 @@
 //! Breaks a dependency loop, by writing one of its members in two steps or in a later section.
 
-use toc::Section;
+use toc::{Section, shown};
 
 use super::Boundaries;
 use crate::Warning;
-use crate::error::shown;
 use crate::framework::{Database, Id, Parts, Rank};
 use crate::objects::is_materialized_view;
 

@@ -67,8 +67,8 @@ impl Constraint {
         if let Some(options) = &self.options {
             array::reloptions(sql.raw(" WITH ("), options, "").raw(")");
         }
-        sql.raw(if self.is_deferrable { " DEFERRABLE" } else { "" });
-        sql.raw(if self.is_deferred { " INITIALLY DEFERRED" } else { "" });
+        sql.raw_if(self.is_deferrable, " DEFERRABLE");
+        sql.raw_if(self.is_deferred, " INITIALLY DEFERRED");
         Ok(())
     }
 }

@@ -9,9 +9,9 @@ use crate::objects::check::Check;
 row! {
     /// Read apart from the columns, since a system table's are dumped without its definition.
     pub(super) struct ColumnPrivileges from "\
-        pg_attribute a WHERE NOT a.attisdropped AND (a.attacl IS NOT NULL \
-        OR (a.attrelid, a.attnum::int) IN (SELECT objoid, objsubid FROM pg_init_privs \
-                                           WHERE classoid = 'pg_class'::regclass)) \
+        pg_attribute a WHERE a.attrelid = ANY ($oids) AND NOT a.attisdropped \
+        AND (a.attacl IS NOT NULL OR (a.attrelid, a.attnum::int) IN (\
+            SELECT objoid, objsubid FROM pg_init_privs WHERE classoid = 'pg_class'::regclass)) \
         ORDER BY a.attrelid, a.attnum" {
         relation: Oid = "a.attrelid",
         name: Name = "a.attname",
@@ -24,11 +24,10 @@ pub(super) fn read_column_privileges(reader: &mut Reader<'_>) -> Result<()> {
     if reader.db.options.omit.privileges {
         return Ok(());
     }
-    for column in reader.rows::<ColumnPrivileges>()? {
-        // A TOAST table is not in the graph.
-        if let Some(id) = reader.db.find(catalogs::PG_CLASS, column.relation) {
-            reader.db.relation_mut(id)?.column_privileges.push(column);
-        }
+    let relations = super::oids(&reader.db, |node, _| node.parts.contains(Parts::PRIVILEGES));
+    for column in reader.rows_of::<ColumnPrivileges>(&relations)? {
+        let id = reader.db.find_relation(column.relation)?;
+        reader.db.relation_mut(id)?.column_privileges.push(column);
     }
     Ok(())
 }

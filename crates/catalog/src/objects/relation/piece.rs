@@ -5,7 +5,7 @@ use crate::framework::prelude::*;
 
 impl Database {
     pub(in crate::objects) fn find_relation(&self, oid: Oid) -> Result<Id> {
-        self.find(catalogs::PG_CLASS, oid).ok_or(Error::MissingObject("relation", oid))
+        self.require(catalogs::PG_CLASS, oid, "relation")
     }
 
     pub(in crate::objects) fn relation(&self, id: Id) -> Result<&Relation> {

@@ -119,7 +119,7 @@ impl Sequence {
                 false => sql.raw("\n    ").raw(keyword).raw(" ").number(limit),
             };
         }
-        sql.raw("\n    CACHE ").number(self.cache).raw(if self.cycles { "\n    CYCLE" } else { "" })
+        sql.raw("\n    CACHE ").number(self.cache).raw_if(self.cycles, "\n    CYCLE")
     }
 
     fn write_owner(&self, out: &mut Output<'_>, table: Id) -> Result<()> {
