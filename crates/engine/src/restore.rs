@@ -40,7 +40,10 @@ pub fn restore(settings: &RestoreSettings, context: &Context) -> Result<Loaded> 
             data_creates_objects: !source.header().version.creates_large_objects(),
         };
         if drops_for_good {
-            source.check_complete(&job.data_entries(source.toc()), settings.resources.jobs)?;
+            source.check_complete(
+                &job.selected.data_entries(source.toc()),
+                settings.resources.jobs,
+            )?;
         }
         load_database(context, &source, &context.connector(&load.connect), &job)
     })

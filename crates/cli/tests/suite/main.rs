@@ -14,4 +14,8 @@ mod options;
 mod progress;
 mod ranges;
 mod relations;
+mod restore;
+mod restore_large_objects;
+mod restore_split;
+mod resume;
 mod samples;

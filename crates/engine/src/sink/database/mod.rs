@@ -31,7 +31,7 @@ use foldhash::HashMap;
 use pg::Connector;
 use run::Run;
 pub use settings::LoadSettings;
-use toc::{DumpId, Renderer, Selected, Selection, Toc, Transactions};
+use toc::{DumpId, Renderer, Selected, Selection, Transactions};
 
 use crate::source::Source;
 use crate::source::database::session::major_of;
@@ -70,7 +70,7 @@ pub(crate) fn load_database(
     let connection = context.connect(connector)?;
     let connector = connector.beside(&connection);
     let renderer = Renderer::new(source.toc(), &job.settings.options, major_of(&connection))?;
-    source.expect(&job.data_entries(source.toc()));
+    source.expect(&job.selected.data_entries(source.toc()));
     let run = Run::new(context, source, job, &renderer);
     match stages::restore(&run, connector, connection) {
         Ok(()) => Ok(run.into_loaded()),
@@ -80,17 +80,6 @@ pub(crate) fn load_database(
 }
 
 impl LoadJob<'_> {
-    /// The entries whose data is to be loaded.
-    pub(crate) fn data_entries(&self, toc: &Toc) -> Vec<DumpId> {
-        let wanted =
-            self.selected.positions().filter(|&position| self.selected.wanted(position).data);
-        wanted
-            .map(|position| toc.at(position))
-            .filter(|entry| entry.has_data)
-            .map(|entry| entry.id)
-            .collect()
-    }
-
     fn check(&self) -> Result<(), LoadError> {
         let conflicts = [
             (self.selection.create_database, "-C/--create"),
