@@ -59,6 +59,7 @@ fn a_cluster_is_dumped_as_stock_dumps_it() {
 #[test]
 fn pg_upgrade_works_with_pghaul_in_place_of_the_stock_tools() {
     let (old, _tablespaces) = populated(14);
+    old.sql("DROP DATABASE closed");
     let db = load(&old, &[PORTABLE, &[SUBSCRIPTIONS, DATABASE, INEXACT]]);
     db.sql("INSERT INTO public.uses (m, p) VALUES ('{sad,worse}', ('x', 1, '{sad}'))");
     let before = check::contents(&db);
