@@ -162,7 +162,7 @@ impl Selection {
             } else if rank >= first_listed
                 && (self.sections.is_empty() || self.sections.contains(&section))
                 && !self.excludes_kind(&entry)
-                && names.admits(&entry, toc, || has_wanted_parent(&entry, toc, &wanted))
+                && names.admits(&entry, toc, &wanted)
             {
                 wanted[position] = self.parts(&entry);
             }
@@ -221,10 +221,4 @@ fn after_the_rest(listed: Vec<usize>, count: usize) -> Vec<usize> {
     let mut is_listed = vec![false; count];
     listed.iter().for_each(|&position| is_listed[position] = true);
     (0..count).filter(|&position| !is_listed[position]).chain(listed).collect()
-}
-
-fn has_wanted_parent(entry: &Entry<'_>, toc: &Toc, wanted: &[Wanted]) -> bool {
-    // A column's ACL also depends on its table's ACL, which is no parent.
-    let mut parents = entry.dependencies.iter().filter_map(|&id| toc.position(id));
-    parents.any(|parent| wanted[parent].any() && toc.at(parent).kind != Kind::Acl)
 }

@@ -1,6 +1,6 @@
 //! Selects entries by name: `-n`, `-N`, `-t`, `-I`, `-P` and `-T`.
 
-use super::Selection;
+use super::{Selection, Wanted};
 use crate::{Entry, Kind, Name, Toc};
 
 /// A name in a [`Selection`] that matched no entry.
@@ -49,30 +49,26 @@ impl<'a> NameFilter<'a> {
         }
     }
 
-    pub(super) fn admits(
-        &mut self,
-        entry: &Entry<'_>,
-        toc: &Toc,
-        parent_is_wanted: impl FnOnce() -> bool,
-    ) -> bool {
+    /// `wanted` holds what has been decided for the entries before this one.
+    pub(super) fn admits(&mut self, entry: &Entry<'_>, toc: &Toc, wanted: &[Wanted]) -> bool {
         let by_object = [&self.tables, &self.indexes, &self.functions, &self.triggers]
             .iter()
             .any(|names| !names.is_empty());
         if !by_object && self.schemas.is_empty() && self.excluded_schemas.is_empty() {
             return true;
         }
+        let mut parents = entry.dependencies.iter().filter_map(|&id| toc.position(id));
         match entry.kind {
+            // A column's ACL also depends on its table's ACL, which is no parent.
             Kind::Acl | Kind::Comment | Kind::SecurityLabel => {
-                entry.tag.starts_with(b"DATABASE ") || parent_is_wanted()
+                entry.tag.starts_with(b"DATABASE ")
+                    || parents.any(|at| wanted[at].any() && toc.at(at).kind != Kind::Acl)
             }
-            // They go by their relation's name, even where that itself is not wanted.
-            Kind::StatisticsData => {
-                let parents = entry.dependencies.iter().filter_map(|&id| toc.position(id));
-                let mut relations = parents.map(|at| toc.at(at)).filter(|it| it.tag == entry.tag);
-                self.admits_schema(entry.schema)
-                    && (!by_object || relations.any(|relation| self.admits_object(&relation)))
-            }
-            _ => self.admits_schema(entry.schema) && (!by_object || self.admits_object(entry)),
+            _ if !self.admits_schema(entry.schema) => false,
+            _ if !by_object => true,
+            // Statistics go by their relation's name even where its definition is not wanted.
+            Kind::StatisticsData => parents.any(|at| self.admits_object(&toc.at(at))),
+            _ => self.admits_object(entry),
         }
     }
 
