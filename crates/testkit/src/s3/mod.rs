@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 pub use faulty::{Fault, FaultyProxy, Request};
+use parking_lot::Mutex;
 
 use crate::cluster::free_port;
 use crate::install::minio;
@@ -20,7 +21,8 @@ const SUPERVISOR: &str = r#""$@" >log 2>&1 & echo $! >pid; read -r _; kill -s KI
 pub struct S3Server {
     port: u16,
     home: Scratch,
-    running: Option<(PipeWriter, Running)>,
+    /// Locked only so that tests can share the server.
+    running: Mutex<Option<(PipeWriter, Running)>>,
 }
 
 impl S3Server {
@@ -49,7 +51,7 @@ impl S3Server {
             .time_limit(Duration::from_secs(24 * 3600))
             .stdin(stdin)
             .spawn();
-        let server = Self { port, home, running: Some((lifeline, supervisor)) };
+        let server = Self { port, home, running: Mutex::new(Some((lifeline, supervisor))) };
         let deadline = Instant::now() + Duration::from_secs(120);
         while !server.curl("").run().is_success() {
             let log = || fs::read_to_string(server.home.path("log")).unwrap_or_default();
@@ -119,7 +121,7 @@ impl S3Server {
 
 impl Drop for S3Server {
     fn drop(&mut self) {
-        if let Some((lifeline, supervisor)) = self.running.take() {
+        if let Some((lifeline, supervisor)) = self.running.get_mut().take() {
             drop(lifeline);
             supervisor.wait();
         }
