@@ -46,9 +46,19 @@ enum Codec {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
-    /// Inside a frame, or before the first: a compressed stream is never empty.
     InFrame,
-    AfterFrame,
+    /// The stream may end here.
+    BetweenFrames,
+}
+
+impl Codec {
+    /// Stock writes no LZ4 or zstd frame at all for an empty large object.
+    fn start(&self) -> Progress {
+        match self {
+            Codec::Deflate(_) => Progress::InFrame,
+            Codec::None | Codec::Lz4(_) | Codec::Zstd(_) => Progress::BetweenFrames,
+        }
+    }
 }
 
 /// What one call of a codec did.
@@ -73,7 +83,7 @@ impl Decoder {
                 Codec::Zstd(zstd::stream::raw::Decoder::new().map_err(corrupt)?)
             }
         };
-        Ok(Decoder { framing, codec, progress: Progress::InFrame })
+        Ok(Decoder { framing, progress: codec.start(), codec })
     }
 
     /// Gets ready for another stream, after one that was read to its end or not begun.
@@ -83,17 +93,16 @@ impl Decoder {
             Codec::Deflate(inflate) if framing == Framing::Zlib => inflate.reset(true),
             // `reset` would forget that the wrapper is gzip's.
             Codec::Deflate(_) => *self = Decoder::new(framing)?,
-            Codec::Lz4(lz4) => lz4.restart(),
-            Codec::None | Codec::Zstd(_) => {}
+            Codec::None | Codec::Lz4(_) | Codec::Zstd(_) => {}
         }
-        self.progress = Progress::InFrame;
+        self.progress = self.codec.start();
         Ok(())
     }
 
     /// Fills the start of `into`, which is not empty, and returns how far: 0 at a proper end.
     pub(crate) fn read(&mut self, input: &mut dyn Bytes, into: &mut [u8]) -> Result<usize> {
         loop {
-            if self.progress == Progress::AfterFrame {
+            if self.progress == Progress::BetweenFrames {
                 if input.fill()?.is_empty() {
                     return Ok(0);
                 }
@@ -101,6 +110,7 @@ impl Decoder {
                     return Err(corrupt("bytes follow the end of the stream"));
                 }
                 self.restart(self.framing)?;
+                self.progress = Progress::InFrame;
             }
             let step = match &mut self.codec {
                 Codec::None => return input.read(into),
@@ -116,7 +126,7 @@ impl Decoder {
             };
             input.consume(step.read);
             if step.ended_frame {
-                self.progress = Progress::AfterFrame;
+                self.progress = Progress::BetweenFrames;
             } else if step.read == 0 && step.written == 0 {
                 return Err(unfinished());
             }

@@ -25,7 +25,6 @@ const CONTENT_CHECKSUM: u8 = 0x04;
 #[derive(Default)]
 pub(super) struct Lz4 {
     frame: Option<Frame>,
-    any_frame: bool,
     stored: Vec<u8>,
     /// What linked blocks refer back to, then the latest block.
     decoded: Vec<u8>,
@@ -39,15 +38,11 @@ struct Frame {
 }
 
 impl Lz4 {
-    pub(super) fn restart(&mut self) {
-        self.any_frame = false;
-    }
-
     pub(super) fn read(&mut self, input: &mut dyn Bytes, into: &mut [u8]) -> Result<usize> {
         while self.unread.is_empty() {
             self.frame = match self.frame.take() {
                 Some(frame) => self.read_block(input, frame)?,
-                None if self.any_frame && input.fill()?.is_empty() => return Ok(0),
+                None if input.fill()?.is_empty() => return Ok(0),
                 None => self.read_header(input)?,
             };
         }
@@ -59,7 +54,6 @@ impl Lz4 {
 
     /// Returns `None` for a skippable frame.
     fn read_header(&mut self, input: &mut dyn Bytes) -> Result<Option<Frame>> {
-        self.any_frame = true;
         self.unread = 0..0;
         match self.word(input)? {
             MAGIC => {}

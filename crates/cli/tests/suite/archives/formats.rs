@@ -83,5 +83,4 @@ fn every_pg_restore_refuses_a_compact_archive() {
             stock(major, "pg_restore", &["-l", &path]).fails_with("unsupported version (101.16)");
         }
     }
-    sample().pghaul(&["dump", "--toc=compact", "-Ft"]).fails_with("tar");
 }

@@ -66,7 +66,8 @@ fn write(dir: &Scratch, minor: u8, is_custom: bool) -> String {
     [5, 4, 3, 2, 1, 110, 0].into_iter().fold(&mut toc, Bytes::int);
     toc.strings(&["old", "8.3.0", "8.3.0"]).int(entries.len() as i32);
     for (id, (kind, tag, section, definition, drop, data)) in (1..).zip(entries) {
-        toc.int(id).int(data.is_some().into()).strings(&["0", "0", tag, kind]);
+        let (catalog, oid) = if kind == "BLOB" { ("2613", tag) } else { ("0", "0") };
+        toc.int(id).int(data.is_some().into()).strings(&[catalog, oid, tag, kind]);
         if minor >= 11 {
             toc.int(section);
         }
