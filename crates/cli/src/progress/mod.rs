@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, mem, thread};
 
-use engine::Event;
+use engine::{Event, Phase};
 use parking_lot::Mutex;
 use toc::Entry;
 
@@ -126,8 +126,10 @@ impl Reporter {
             _ if matches!(self.display, Display::Nothing) => {}
             _ => {
                 let mut tally = self.tally.lock();
+                let before = tally.phase;
                 tally.record(&event);
-                if let (Display::Json, Event::Phase(_)) = (&self.display, event) {
+                let is_new = tally.phase != before || matches!(event, Event::Phase(Phase::Reading));
+                if is_new && matches!(self.display, Display::Json) {
                     tell(&json::line("phase", &tally, json::phase(&tally)));
                 }
             }

@@ -69,6 +69,10 @@ impl Tally {
                 }
             }
             Event::Started { task, activity, entry } => {
+                // A restore's phases overlap, and small tables come in batches with their DDL.
+                if activity == Activity::Copying {
+                    self.phase = Phase::Data;
+                }
                 let (kind, name, since) = (entry.kind, super::name_of(&entry), Instant::now());
                 self.tasks.insert(task, Task { activity, kind, name, since });
             }

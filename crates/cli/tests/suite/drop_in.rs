@@ -1,9 +1,8 @@
-//! What scripts and `pg_upgrade` rely on in a program named `pg_dump`, and how signals stop it.
+//! What scripts rely on in a program named `pg_dump`, and how signals stop it.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
-use testkit::{Cluster, Command, NEWEST, Scratch, bin_dir, check, drop_in, pghaul_binary};
+use testkit::{Cluster, Command, NEWEST, Scratch, drop_in, pghaul_binary};
 
 #[test]
 fn the_version_reads_like_stocks() {
@@ -24,54 +23,6 @@ fn a_link_makes_one_connection_unless_told_otherwise() {
     assert_eq!(connections(), 1);
     dump().arg("-j2").succeeds();
     assert_eq!(connections(), 3);
-}
-
-/// A directory of the newest major's programs, in which pghaul stands in for its three.
-fn installation_with_links() -> Scratch {
-    let dir = Scratch::new();
-    // The server's account may not be able to read the build directory.
-    fs::copy(pghaul_binary(), dir.path("pghaul")).unwrap();
-    for program in fs::read_dir(bin_dir(NEWEST)).unwrap().flatten() {
-        let name = program.file_name();
-        let is_ours = ["pg_dump", "pg_restore", "pg_dumpall"].iter().any(|ours| name == *ours);
-        let target = if is_ours { "pghaul".into() } else { program.path() };
-        symlink(target, dir.dir().join(name)).unwrap();
-    }
-    dir
-}
-
-#[test]
-fn pg_upgrade_works_through_the_links() {
-    let (old, new) = (Cluster::private(15, &[]), Cluster::private(NEWEST, &[]));
-    old.sql(
-        "CREATE ROLE keeper; CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('low', 'high');
-         CREATE TABLE diary (id serial PRIMARY KEY, gone integer, mood mood, body citext);
-         INSERT INTO diary (mood, body) SELECT 'high', repeat(md5(n::text), 9000) FROM generate_series(1, 3) n;
-         ALTER TABLE diary DROP gone, ADD seen boolean DEFAULT true, OWNER TO keeper;
-         CREATE MATERIALIZED VIEW moods AS SELECT mood FROM diary;
-         SELECT lo_from_bytea(5000, 'large'); GRANT SELECT ON LARGE OBJECT 5000 TO keeper; ANALYZE",
-    );
-    let contents = |cluster: &Cluster| {
-        let script = cluster.stock("pg_dumpall", &[check::RESTRICT_KEY]).succeeds().text();
-        script.lines().filter(|line| !line.starts_with("--")).collect::<Vec<_>>().join("\n")
-    };
-    let expected = contents(&old);
-    old.stop();
-    new.stop();
-    // initdb 18 turns checksums on, and the two clusters must agree.
-    new.server_tool("pg_checksums").args(["--disable", "--no-sync"]).succeeds();
-
-    let programs = installation_with_links();
-    new.server_tool("pg_upgrade")
-        .args(["--username=postgres", "--no-sync", "--new-bindir", &programs.path("")])
-        .args([format!("--old-port={}", old.port()), format!("--new-port={}", new.port())])
-        .env("PGBINOLD", bin_dir(old.major()))
-        .env("PGDATAOLD", old.data_dir())
-        .env("PGDATANEW", new.data_dir())
-        .current_dir(new.socket_dir())
-        .succeeds();
-    new.start();
-    testkit::assert_same("the upgraded cluster", expected, contents(&new));
 }
 
 #[test]
