@@ -42,7 +42,7 @@ fn with_if_exists(kind: Kind, drop: &[u8]) -> Vec<u8> {
 
 /// Where the first `keywords` in `sql` that are not part of a quoted name end.
 pub(super) fn end_of_keywords(sql: &[u8], keywords: &[u8]) -> Option<usize> {
-    let unquoted = |&at: &usize| memchr::memchr_iter(b'"', &sql[..at]).count() % 2 == 0;
+    let unquoted = |&at: &usize| memchr::memchr_iter(b'"', &sql[..at]).count().is_multiple_of(2);
     memmem::find_iter(sql, keywords).find(unquoted).map(|at| at + keywords.len())
 }
 
