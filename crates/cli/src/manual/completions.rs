@@ -8,14 +8,14 @@ pub(crate) const SHELLS: &[&str] = &["bash", "zsh", "fish"];
 
 /// The script for `shell`.
 pub(crate) fn script(shell: &str) -> Option<String> {
-    let (frame, commands, options): (_, fn(&Command) -> String, fn(&Command) -> String) =
-        match shell {
-            "bash" => (include_str!("frame.bash"), |c| format!(" {}", c.name), bash_case),
-            "zsh" => (include_str!("frame.zsh"), zsh_command, zsh_case),
-            "fish" => (include_str!("frame.fish"), fish_command, fish_options),
-            _ => return None,
-        };
-    let for_all = |part: fn(&Command) -> String| COMMANDS.iter().map(|c| part(c)).collect();
+    type Part = fn(&Command) -> String;
+    let (frame, commands, options): (_, Part, Part) = match shell {
+        "bash" => (include_str!("frame.bash"), |c| format!(" {}", c.name), bash_case),
+        "zsh" => (include_str!("frame.zsh"), zsh_command, zsh_case),
+        "fish" => (include_str!("frame.fish"), fish_command, fish_options),
+        _ => return None,
+    };
+    let for_all = |part: Part| COMMANDS.iter().map(|c| part(c)).collect();
     let (commands, options): (String, String) = (for_all(commands), for_all(options));
     Some(frame.replace("@COMMANDS@", commands.trim()).replace("@OPTIONS@", options.trim()))
 }

@@ -172,7 +172,7 @@ fn a_standby_that_may_lack_the_snapshot_fix_is_read_over_one_connection() {
 
     let ours = standby.pghaul(&options).arg("-j4").succeeds();
     let stock = standby.stock("pg_dump", &options[1..]).succeeds();
-    assert_same("the script", &check::comparable(&stock.stdout), &check::comparable(&ours.stdout));
+    assert_same("the script", check::comparable(&stock.stdout), check::comparable(&ours.stdout));
     assert!(
         ours.stderr.contains("over one connection") && ours.stderr.contains("cache"),
         "{}",

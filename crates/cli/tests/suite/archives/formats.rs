@@ -31,7 +31,7 @@ fn both_tools_get_the_same_script_from_both_tools_archives() {
 #[test]
 fn archives_of_each_older_version_are_read_as_stock_reads_them() {
     // Archive versions 1.14 and 1.15. The other majors write the same ones.
-    for major in MAJORS.into_iter().filter(|major| [12, 16].contains(major)) {
+    for major in [12, 16] {
         let db = Cluster::shared(major).load(SAMPLE);
         for format in ["-Fc", "-Fd", "-Ft"] {
             let dir = Scratch::new();
