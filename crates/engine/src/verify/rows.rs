@@ -1,19 +1,62 @@
 //! A hash of a table's rows that does not depend on their order: the sum of the rows' hashes.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
-use toc::Entry;
 use xxhash_rust::xxh3::xxh3_128;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use super::commands::for_each_tuple;
+use super::instants::in_utc;
+
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct RowSum {
     pub(super) count: u64,
     hash: u128,
+    /// The same, with each timestamp that has a zone taken as an instant.
+    hash_in_utc: u128,
+    /// Whether anything looks like a `bytea` in hex.
+    pub(super) has_hex: bool,
+    /// Whether the rows are `INSERT` commands that name their columns.
+    pub(super) names_columns: bool,
+}
+
+/// How alike two sets of rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Likeness {
+    Same,
+    SameButForZones,
+    OtherValues,
+    OtherCount,
 }
 
 impl RowSum {
+    pub(super) fn likeness(&self, other: &RowSum) -> Likeness {
+        if self.count != other.count {
+            Likeness::OtherCount
+        } else if self.hash == other.hash {
+            Likeness::Same
+        } else if self.hash_in_utc == other.hash_in_utc {
+            Likeness::SameButForZones
+        } else {
+            Likeness::OtherValues
+        }
+    }
+
     fn add_row(&mut self, row: &[u8]) {
-        *self += RowSum { count: 1, hash: xxh3_128(row) };
+        let hash = xxh3_128(row);
+        let hash_in_utc = in_utc(row).map_or(hash, |row| xxh3_128(&row));
+        *self += RowSum { count: 1, hash, hash_in_utc, ..RowSum::default() };
+    }
+
+    /// Named columns count in the order of their names, and generated ones not at all.
+    fn add_tuple(&mut self, columns: &[&[u8]], values: &[&[u8]]) {
+        let name = |index| columns.get(index).copied().unwrap_or_default();
+        let mut fields: Vec<[&[u8]; 2]> =
+            values.iter().enumerate().map(|(index, &value)| [name(index), value]).collect();
+        fields.retain(|[_, value]| value != b"DEFAULT");
+        fields.sort_by_key(|&[name, _]| name);
+        self.names_columns |= !columns.is_empty();
+        self.add_row(&fields.as_flattened().join(&0));
     }
 }
 
@@ -21,6 +64,17 @@ impl AddAssign for RowSum {
     fn add_assign(&mut self, other: RowSum) {
         self.count += other.count;
         self.hash = self.hash.wrapping_add(other.hash);
+        self.hash_in_utc = self.hash_in_utc.wrapping_add(other.hash_in_utc);
+        self.has_hex |= other.has_hex;
+        self.names_columns |= other.names_columns;
+    }
+}
+
+impl Sum for RowSum {
+    fn sum<I: Iterator<Item = RowSum>>(sums: I) -> RowSum {
+        let mut total = RowSum::default();
+        sums.for_each(|sum| total += sum);
+        total
     }
 }
 
@@ -37,7 +91,8 @@ pub(super) enum RowHash {
 impl RowHash {
     /// `text` is whole rows or whole commands.
     pub(super) fn sum(&self, text: &[u8]) -> RowSum {
-        let mut sum = RowSum::default();
+        let has_hex = memchr::memmem::find(text, b"\\x").is_some();
+        let mut sum = RowSum { has_hex, ..RowSum::default() };
         let lines = memchr::memchr_iter(b'\n', text)
             .scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
         match self {
@@ -50,61 +105,11 @@ impl RowHash {
                     sum.add_row(&reordered.collect::<Vec<_>>().join(&b'\t'));
                 }
             }
-            RowHash::Tuples => add_tuples(text, &mut sum),
+            RowHash::Tuples => {
+                for_each_tuple(text, |columns, values| sum.add_tuple(columns, values))
+            }
         }
         sum
-    }
-}
-
-/// The bytes of SQL that are outside quotes, each with its position.
-fn unquoted(sql: &[u8]) -> impl Iterator<Item = (usize, u8)> {
-    let mut quote = None;
-    sql.iter().copied().enumerate().filter(move |&(_, byte)| {
-        let was_outside = quote.is_none();
-        quote = match quote {
-            None => matches!(byte, b'\'' | b'"').then_some(byte),
-            Some(open) => (byte != open).then_some(open),
-        };
-        was_outside && quote.is_none()
-    })
-}
-
-/// Values are literals, so there are no parentheses within a tuple but in quotes.
-fn add_tuples(commands: &[u8], sum: &mut RowSum) {
-    let mut start = None;
-    for (at, byte) in unquoted(commands) {
-        let follows = |words: &[u8]| commands[..at].ends_with(words);
-        match byte {
-            b'(' if follows(b" VALUES ") || follows(b"\n\t") => start = Some(at),
-            b')' => start.take().into_iter().for_each(|start| sum.add_row(&commands[start..at])),
-            b';' if follows(b" DEFAULT VALUES") => sum.add_row(b""),
-            _ => {}
-        }
-    }
-}
-
-/// What an entry's `COPY table (columns) FROM stdin;` names.
-pub(super) struct CopyTarget<'a> {
-    pub(super) table: &'a [u8],
-    /// Without quotes.
-    pub(super) columns: Vec<Vec<u8>>,
-}
-
-impl<'a> CopyTarget<'a> {
-    /// Returns `None` if the rows are `INSERT` commands.
-    pub(super) fn of(entry: &Entry<'a>) -> Option<Self> {
-        let command = entry.copy?.strip_prefix(b"COPY ")?;
-        let mut marks = unquoted(command).filter(|(_, byte)| b" (,)".contains(byte));
-        let table = &command[..marks.next()?.0];
-        let marks: Vec<usize> = marks.filter(|&(_, byte)| byte != b' ').map(|(at, _)| at).collect();
-        let name = |pair: &[usize]| {
-            let name = command[pair[0] + 1..pair[1]].trim_ascii();
-            name.strip_prefix(b"\"")
-                .and_then(|name| name.strip_suffix(b"\""))
-                .unwrap_or(name)
-                .to_vec()
-        };
-        Some(CopyTarget { table, columns: marks.windows(2).map(name).collect() })
     }
 }
 
@@ -114,12 +119,16 @@ mod tests {
 
     #[test]
     fn the_same_rows_have_the_same_sum_however_they_are_written() {
-        let one_each = b"INSERT INTO t VALUES (1, 'a'')(');\nINSERT INTO t VALUES (2, '\n\t(');\n";
-        let together = b"INSERT INTO \"t (\" (a, b) VALUES\n\t(2, '\n\t('),\n\t(1, 'a'')(') ON CONFLICT DO NOTHING;\n";
-        assert_eq!(RowHash::Tuples.sum(one_each).count, 2);
-        assert_eq!(RowHash::Tuples.sum(one_each), RowHash::Tuples.sum(together));
+        let one_each = RowHash::Tuples.sum(
+            b"INSERT INTO t (b, \"a\") VALUES ('a'')(', 1);\nINSERT INTO t (a, b) VALUES (2, '\n\t(;');\n",
+        );
+        let together = RowHash::Tuples.sum(
+            b"INSERT INTO \"t (\" (a, b) VALUES\n\t(2, '\n\t(;'),\n\t(1, 'a'')(') ON CONFLICT DO NOTHING;\n",
+        );
+        assert_eq!((one_each.count, one_each.likeness(&together)), (2, Likeness::Same));
         let lines = RowHash::Lines.sum(b"1\ta\n2\tb\n");
-        assert_eq!(lines, RowHash::Reordered(vec![1, 0]).sum(b"b\t2\na\t1\n"));
-        assert_ne!(lines, RowHash::Lines.sum(b"1\tb\n2\ta\n"));
+        let reordered = RowHash::Reordered(vec![1, 0]).sum(b"b\t2\na\t1\n");
+        assert_eq!(lines.likeness(&reordered), Likeness::Same);
+        assert_eq!(lines.likeness(&RowHash::Lines.sum(b"1\tb\n2\ta\n")), Likeness::OtherValues);
     }
 }

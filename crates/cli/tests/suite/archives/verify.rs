@@ -55,3 +55,27 @@ fn each_change_to_the_database_is_named() {
     assert!(expected.iter().all(|text| outcome.stderr.contains(text)), "{outcome}");
     assert_eq!(outcome.stderr.matches("error:").count(), expected.len(), "{outcome}");
 }
+
+#[test]
+fn settings_that_change_only_how_values_are_written_are_no_difference() {
+    let db = Cluster::shared(NEWEST).load(
+        r"CREATE TABLE t (n int, twice int GENERATED ALWAYS AS (2 * n) STORED, at timestamptz[], b bytea);
+        INSERT INTO t (n, at, b) VALUES (1, '{2024-02-29 23:30:00.5Z, 0044-03-15 12:00Z BC}', '\x005c41');
+        CREATE TABLE s AS SELECT 'a\b' AS text",
+    );
+    let elsewhere =
+        "-c timezone=Asia/Kolkata -c bytea_output=escape -c standard_conforming_strings=off";
+    let archives = ["--no-sync", "--inserts", "--column-inserts"].map(|rows| {
+        db.stock("pg_dump", &["-Fc", rows]).env("PGOPTIONS", elsewhere).succeeds().stdout
+    });
+    let verify = |archive: &[u8]| db.pghaul(&["verify", "-", "-d", db.name()]).input(archive);
+    db.sql("SELECT lo_create(0)");
+    for archive in &archives {
+        let report = verify(archive).succeeds().text();
+        assert!(report.contains("as instants") && report.contains("has large objects"), "{report}");
+    }
+    for change in ["at[1] = at[1] + '1 h'", "at[1] = at[1] - interval '1 h', b = 'A'"] {
+        db.sql(format!("UPDATE t SET {change}"));
+        archives.iter().for_each(|archive| drop(verify(archive).fails_with("not the same ones")));
+    }
+}

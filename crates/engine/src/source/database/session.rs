@@ -24,6 +24,8 @@ pub struct SessionSettings {
     pub serializable_deferrable: bool,
     /// `--snapshot`.
     pub snapshot: Option<Vec<u8>>,
+    /// Further settings and their values, which a dump leaves to the server.
+    pub overrides: Vec<(&'static str, &'static str)>,
 }
 
 pub(crate) fn major_of(connection: &Connection) -> Major {
@@ -74,6 +76,9 @@ impl SessionSettings {
         }
         sql.raw("SET extra_float_digits = ").number(self.extra_float_digits.unwrap_or(3)).raw(";");
         sql.raw("SET row_security = ").number(self.enable_row_security).raw(";");
+        for &(name, value) in &self.overrides {
+            sql.raw("SET ").raw(name).raw(" = ").raw(value).raw(";");
+        }
         // A table that is swapped for a view must not run its owner's code with our privileges.
         restrict_relations(&mut sql, "view, foreign-table");
         Ok(connection.execute(sql)?)
