@@ -74,6 +74,14 @@ impl Reader {
         Reader::new(Origin::Object { object, end }, range.start)
     }
 
+    /// For a range that is wanted to its end, where small first reads would only add round trips.
+    pub(crate) fn eager(mut self) -> Reader {
+        if let Origin::Object { object, .. } = &self.origin {
+            self.next_read = object.best_read();
+        }
+        self
+    }
+
     pub(crate) fn pulling(pull: Pull) -> Reader {
         Reader::new(Origin::Pipe(pull), 0)
     }

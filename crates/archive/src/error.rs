@@ -146,7 +146,9 @@ impl Error {
             Error::Incomplete(_) | Error::NoToc(_) => {
                 "Check that the dump finished and that all of it was copied."
             }
-            Error::Expansion(_) => "If you trust the archive, decompress the file by hand.",
+            Error::Expansion(_) => {
+                "If it is a file of a directory archive that you trust, decompress it by hand."
+            }
             _ => return None,
         };
         Some(hint.into())

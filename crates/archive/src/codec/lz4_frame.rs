@@ -58,8 +58,11 @@ impl Lz4 {
         match self.word(input)? {
             MAGIC => {}
             magic if magic & !0xf == SKIPPABLE => {
-                let length = self.word(input)?;
-                return self.take(input, length as usize).map(|_| None);
+                let mut left = self.word(input)? as usize;
+                while left > 0 {
+                    left -= self.take(input, left.min(WINDOW))?.len();
+                }
+                return Ok(None);
             }
             _ => return Err(corrupt("not an LZ4 frame")),
         }

@@ -29,9 +29,14 @@ pub(super) fn read(reader: &mut Reader) -> Result<(Header, bool)> {
     }
     let mut header = reader.parse("The header", parse)?;
     let Some(program) = &mut header.program_version else { return Ok((header, false)) };
-    let is_ours = memmem::find(program, MARK).is_some();
+    let is_ours = program.windows(MARK.len()).any(is_nearly_the_mark);
     program.truncate(memchr::memchr(0, program).unwrap_or(program.len()));
     Ok((header, is_ours))
+}
+
+/// Damage to the mark itself must not keep a pipe's checksums from being waited for.
+fn is_nearly_the_mark(text: &[u8]) -> bool {
+    text.iter().zip(MARK).filter(|(found, expected)| found != expected).count() <= 1
 }
 
 fn parse(cursor: &mut Cursor<'_>) -> Parsed<Header> {

@@ -90,7 +90,9 @@ impl CustomFile {
     }
 
     fn blocks(&self, range: Range<u64>) -> BlockReader {
-        BlockReader::new(Reader::range(self.object.clone(), range), &self.contents.header)
+        let is_open_ended = range.end == u64::MAX;
+        let reader = Reader::range(self.object.clone(), range);
+        BlockReader::new(if is_open_ended { reader } else { reader.eager() }, &self.contents.header)
     }
 
     fn open(&self, entry: &Entry<'_>, range: Range<u64>) -> Result<BlockReader> {
@@ -150,7 +152,7 @@ impl Layout for CustomFile {
         _: &[Frame],
         stored: Range<u64>,
     ) -> Result<Box<dyn Streams + '_>> {
-        let reader = Reader::range(self.object.clone(), stored);
+        let reader = Reader::range(self.object.clone(), stored).eager();
         Ok(Box::new(BlockReader::slice(reader, &self.contents.header, block::type_of(entry))))
     }
 

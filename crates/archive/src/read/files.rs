@@ -10,7 +10,7 @@ use crate::bytes::{Bytes, Reader};
 use crate::codec::{Framing, expand, expansion_limit};
 use crate::contents::{Contents, Place};
 use crate::error::{Error, Result};
-use crate::index::{Frame, Record};
+use crate::index::{Frame, Index, Record};
 use crate::store::{Folder, Object};
 use crate::wire::{checksum, decimal};
 use crate::{Method, names};
@@ -46,6 +46,20 @@ impl Found {
         let limit = expansion_limit(self.object.size());
         expand(self.object, self.method, limit)
     }
+
+    /// Returns `None` if the file is no index. One that is compressed cannot be read by the page.
+    pub(super) fn index(self) -> Result<Option<Index>> {
+        let object = match self.method {
+            Method::None => self.object,
+            _ => {
+                let mut bytes = Vec::new();
+                self.expanded()?.append(&mut bytes, usize::MAX)?;
+                Arc::new(bytes)
+            }
+        };
+        let end = object.size();
+        Index::open(object, end)
+    }
 }
 
 impl Files {
@@ -72,7 +86,7 @@ impl Files {
     }
 
     fn rows(&self, found: Found, range: Range<u64>) -> Box<dyn Streams + '_> {
-        let reader = Reader::range(found.object, range);
+        let reader = Reader::range(found.object, range).eager();
         Box::new(FileStreams { files: self, reader, method: found.method, list: nothing() })
     }
 
@@ -187,7 +201,7 @@ impl Streams for FileStreams<'_> {
         let found = self.files.find(safe_name(fields.next().ok_or_else(invalid)?)?)?;
         let length = line.len();
         self.list.consume(length);
-        (self.reader, self.method) = (Reader::whole(found.object), found.method);
+        (self.reader, self.method) = (Reader::whole(found.object).eager(), found.method);
         Ok(Some(Oid(oid)))
     }
 }

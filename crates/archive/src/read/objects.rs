@@ -1,11 +1,13 @@
 //! Gathers large objects into chunks: many small ones together, and a big one in pieces.
 
+use foldhash::HashSet;
 use toc::{Entry, Kind, Oid};
 
 use super::chunks::Stream;
 use super::{Archive, MOST_OBJECTS};
 use crate::error::{Error, Result};
 use crate::index::Frame;
+use crate::wire::decimal;
 use crate::{CHUNK_BYTES, ObjectPiece, Objects};
 
 pub(super) struct ObjectReader<'a> {
@@ -15,17 +17,17 @@ pub(super) struct ObjectReader<'a> {
     current: Option<(Oid, u64)>,
     /// Without an index: the byte past the last piece, which showed that its object goes on.
     looked_ahead: Option<u8>,
-    /// How many more objects the table of contents leads one to expect.
-    missing: usize,
+    /// Without an index: the objects that the table of contents creates, and that have not come.
+    awaited: HashSet<Oid>,
 }
 
 impl<'a> ObjectReader<'a> {
     pub(super) fn indexed(frames: &'a [Frame]) -> Self {
-        ObjectReader { frames: Some(frames), current: None, looked_ahead: None, missing: 0 }
+        ObjectReader { frames: Some(frames), ..ObjectReader::unindexed(HashSet::default()) }
     }
 
-    pub(super) fn unindexed(listed: usize) -> Self {
-        ObjectReader { frames: None, current: None, looked_ahead: None, missing: listed }
+    pub(super) fn unindexed(awaited: HashSet<Oid>) -> Self {
+        ObjectReader { frames: None, current: None, looked_ahead: None, awaited }
     }
 
     pub(super) fn next(&mut self, stream: &mut Stream<'_>) -> Result<Option<Objects>> {
@@ -52,14 +54,15 @@ impl<'a> ObjectReader<'a> {
         if self.current.is_some() {
             return Ok(self.current);
         }
-        let oid = stream.next_object()?;
-        if oid.is_none()
-            && (self.missing > 0 || self.frames.is_some_and(|frames| !frames.is_empty()))
-        {
-            return Err(Error::Incomplete("Some of the large objects are missing.".into()));
+        if let Some(oid) = stream.next_object()? {
+            self.awaited.remove(&oid);
+            return Ok(Some((oid, 0)));
         }
-        self.missing = self.missing.saturating_sub(1);
-        Ok(oid.map(|oid| (oid, 0)))
+        let indexed = self.frames.and_then(<[Frame]>::first).map(|frame| &frame.oid);
+        match indexed.or(self.awaited.iter().min()) {
+            Some(oid) => Err(Error::Incomplete(format!("Large object {oid} is missing."))),
+            None => Ok(None),
+        }
     }
 
     /// Returns whether the object has ended.
@@ -96,17 +99,21 @@ fn naming(oid: Oid, error: Error) -> Error {
     }
 }
 
-/// How many objects the table of contents creates for a `BLOBS` entry to fill, or 0 if it does not
-/// say. Without an index, only this can show that a list was cut at the end of a line.
-pub(super) fn listed_objects(archive: &Archive, entry: &Entry<'_>) -> usize {
+/// The objects that the table of contents creates for a `BLOBS` entry to fill, if it says. Without
+/// an index, only this can show a changed OID, or a list that was cut at the end of a line.
+pub(super) fn listed_objects(archive: &Archive, entry: &Entry<'_>) -> HashSet<Oid> {
     let toc = archive.toc();
+    let oid = |digits| decimal(digits).map(Oid);
     if archive.header().version.groups_large_objects() {
         let parents = entry.dependencies.iter().filter_map(|&id| toc.get(id));
-        let oids = parents
+        let lines = parents
             .filter(|parent| parent.kind == Kind::BlobMetadata)
             .find_map(|parent| parent.definition);
-        return memchr::memchr_iter(b'\n', oids.unwrap_or_default()).count();
+        return lines.unwrap_or_default().split(|&byte| byte == b'\n').filter_map(oid).collect();
     }
-    let count = |kind| toc.iter().filter(|entry| entry.kind == kind).count();
-    if count(Kind::Blobs) == 1 { count(Kind::Blob) } else { 0 }
+    let of_kind = |kind| toc.iter().filter(move |entry| entry.kind == kind);
+    match of_kind(Kind::Blobs).count() {
+        1 => of_kind(Kind::Blob).filter_map(|object| oid(object.tag)).collect(),
+        _ => HashSet::default(),
+    }
 }

@@ -93,7 +93,9 @@ pub(super) fn accept_index(
         }
         Ok(None) if !contents.is_ours => return Ok(None),
         Ok(None) => "The index is missing.".into(),
-        Err(error @ (Error::Damaged(_) | Error::Incomplete(_))) => error.explained(),
+        Err(error @ (Error::Damaged(_) | Error::Incomplete(_) | Error::Expansion(_))) => {
+            error.explained()
+        }
         Err(error) => return Err(error),
     };
     fault.get_or_init(|| why);
@@ -145,9 +147,8 @@ fn open_folder(
 ) -> Result<Option<Opened>> {
     let Some(found) = Found::in_folder(&*folder, names::TOC)? else { return Ok(None) };
     let contents = read_toc_file(found.expanded()?, format, detail)?;
-    let index = folder.open(names::INDEX).and_then(|found| {
-        found.map_or(Ok(None), |object| Index::open(object.clone(), object.size()))
-    });
+    let index = Found::in_folder(&*folder, names::INDEX)
+        .and_then(|found| found.map_or(Ok(None), Found::index));
     let layout = Box::new(Files { folder, contents: contents.clone(), fault });
     Ok(Some(Opened { contents, layout, index: Some(index) }))
 }

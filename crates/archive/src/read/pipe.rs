@@ -108,7 +108,12 @@ impl Pipe {
         if let Some(next) = state.reached {
             return Ok(next);
         }
-        let next = state.walk.as_mut().ok_or(Error::Interrupted)?.advance()?;
+        let walk = state.walk.as_mut().ok_or(Error::Interrupted)?;
+        let mut next = walk.advance()?;
+        // The index comes after all data, so this is a block whose id is damaged.
+        while matches!(next, Next::Index) && !state.unseen.is_empty() {
+            next = walk.advance()?;
+        }
         if let Next::Entry { id, block_type } = next {
             let fits =
                 self.contents.toc.get(id).is_some_and(|entry| block::type_of(&entry) == block_type);

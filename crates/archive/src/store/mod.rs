@@ -5,6 +5,7 @@ mod directory;
 mod file;
 mod input;
 mod output;
+mod replace;
 #[cfg(feature = "s3")]
 mod s3;
 

@@ -119,3 +119,18 @@ fn one_damaged_entry_leaves_the_others_readable() {
         }
     }
 }
+
+#[test]
+fn on_a_pipe_a_block_whose_id_is_lost_is_not_taken_for_the_index() {
+    let (dump, (_directory, path)) = (Dump::sample(400), scratch());
+    dump.write(&path, Shape::standard(Format::Custom, Method::None), 120).unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    let rows = memchr::memmem::find(&bytes, &dump.data[0].1[0].1[..50]).unwrap();
+    bytes[rows - 9] = 0;
+    fs::write(&path, bytes).unwrap();
+    let archive = open_piped(&path).unwrap();
+    assert!(read_entry(&archive, id(30), 1).is_err());
+    for (id, data) in &dump.data[1..] {
+        assert!(read_entry(&archive, *id, 1).unwrap() == *data, "{id}");
+    }
+}

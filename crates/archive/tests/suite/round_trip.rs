@@ -88,7 +88,7 @@ fn files_compressed_by_hand_keep_their_checksums() {
                 .unwrap();
         };
         let mut rows = fs::read(path.join("30.dat")).unwrap();
-        for file in files(&path).into_iter().filter(|file| !file.ends_with("pghaul.index")) {
+        for file in files(&path) {
             replace(file.to_str().unwrap(), &fs::read(&file).unwrap());
             fs::remove_file(file).unwrap();
         }

@@ -20,6 +20,7 @@ pub(crate) fn reading(arguments: &Arguments) -> Result<ReadSettings> {
             enable_row_security: arguments.has(&ENABLE_ROW_SECURITY),
             serializable_deferrable: arguments.has(&SERIALIZABLE_DEFERRABLE),
             snapshot: arguments.bytes(&SNAPSHOT),
+            overrides: Vec::new(),
         },
         inserts: inserts(arguments)?,
         splitting: match arguments.integer(&CHUNK_PAGES, 0..=u32::MAX.into())? {

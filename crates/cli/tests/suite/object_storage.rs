@@ -123,6 +123,8 @@ fn a_directory_needs_an_empty_prefix_and_gets_its_toc_last() {
     assert!(last.starts_with("PUT /backups/ordered/toc.dat "), "{last}");
     s3.connect(dump("-Fd", "ordered")).fails_with("the prefix is not empty");
     assert_prints_source(s3.connect(script_of("ordered")));
+    s3.connect(dump("-Fc", "taken").arg("-s")).succeeds();
+    s3.connect(dump("-Fd", "taken")).fails_with("an object has that key");
 }
 
 #[test]

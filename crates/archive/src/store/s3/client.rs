@@ -9,7 +9,7 @@ use std::time::Duration;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, RetryConfig};
+use object_store::{ClientConfigKey, ObjectMeta, RetryConfig};
 use tokio::runtime::{self, Runtime};
 
 use super::failure::Failure;
@@ -67,14 +67,24 @@ impl Client {
     pub(super) fn has_objects_under(&self, prefix: &Path) -> Result<bool, Failure> {
         let prefix = format!("{prefix}/");
         // Consoles make a "folder" as an empty object with the prefix itself as its key.
-        let options = PaginatedListOptions {
-            offset: Some(prefix.clone()),
-            max_keys: Some(1),
-            ..PaginatedListOptions::default()
-        };
-        let page =
-            self.call(0, || self.bucket.store.list_paginated(Some(&prefix), options.clone()));
-        Ok(!page?.result.objects.is_empty())
+        Ok(self.first_listed(&prefix, Some(prefix.clone()))?.is_some())
+    }
+
+    /// Whether `key` holds any bytes. Unlike a HEAD, this needs no right to read them.
+    pub(super) fn has_object(&self, key: &Path) -> Result<bool, Failure> {
+        let first = self.first_listed(key.as_ref(), None)?;
+        Ok(first.is_some_and(|object| object.location == *key && object.size > 0))
+    }
+
+    fn first_listed(
+        &self,
+        prefix: &str,
+        after: Option<String>,
+    ) -> Result<Option<ObjectMeta>, Failure> {
+        let options =
+            PaginatedListOptions { offset: after, max_keys: Some(1), ..Default::default() };
+        let page = self.call(0, || self.bucket.store.list_paginated(Some(prefix), options.clone()));
+        Ok(page?.result.objects.pop())
     }
 }
 

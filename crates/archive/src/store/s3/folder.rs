@@ -28,9 +28,16 @@ impl NewPrefix {
     pub(super) fn create(transfers: Arc<Transfers>, prefix: Path) -> Result<NewPrefix> {
         const CREATE: &str = "create directory";
         let client = &transfers.client;
+        let refuse = |why: &str| {
+            let cause = io::Error::new(io::ErrorKind::DirectoryNotEmpty, why);
+            Err(Error::io(CREATE, &client.bucket.url(&prefix))(cause))
+        };
         if client.has_objects_under(&prefix).map_err(client.bucket.failed(CREATE, &prefix))? {
-            let cause = io::Error::new(io::ErrorKind::DirectoryNotEmpty, "the prefix is not empty");
-            return Err(Error::io(CREATE, &client.bucket.url(&prefix))(cause));
+            return refuse("the prefix is not empty");
+        }
+        // Whoever read this address later would get that older object.
+        if client.has_object(&prefix).map_err(client.bucket.failed(CREATE, &prefix))? {
+            return refuse("an object has that key");
         }
         // Tries the right to write now, in a way that leaves no object.
         Upload::begun(Arc::clone(&transfers), child(&prefix, "toc.dat"))?.abort();

@@ -17,6 +17,10 @@ const OPEN: &str = "open input file";
 pub(super) fn open(client: Client, key: &Path) -> Result<Input> {
     let client = Arc::new(client);
     let failure = match Stored::open(&client, key) {
+        // Some tools mark a folder with an empty object.
+        Ok(object) if object.size() == 0 && client.has_objects_under(key) == Ok(true) => {
+            return Ok(Input::Folder(Box::new(Prefix { client, key: key.clone() })));
+        }
         Ok(object) => return Ok(Input::Object(object)),
         // The answer to a HEAD has no body, so it is the listing that tells what is wrong.
         Err(failure @ (Failure::NoObject | Failure::Denied | Failure::Refused(_))) => {

@@ -2,7 +2,7 @@
 
 use testkit::{Cluster, Scratch, assert_same, check, pghaul, stock};
 
-use super::{SHAPES, our_script, sample, stock_script};
+use super::{COMPACT, SHAPES, our_script, sample, stock_script};
 
 #[test]
 fn a_chain_of_conversions_keeps_the_script_and_the_listing() {
@@ -14,14 +14,13 @@ fn a_chain_of_conversions_keeps_the_script_and_the_listing() {
         listing.lines().filter(|line| !line.starts_with(';')).map(String::from).collect::<Vec<_>>()
     };
     let listed = entries(&path);
-    let compact: [&[&str]; 2] = [&["-Fd", "--toc=compact"], &["-Fc", "--toc=compact"]];
     // In this order each format follows each of the others.
     let order = [0, 4, 8, 5, 1, 8, 2, 3, 6, 7].map(|index| SHAPES[index]);
-    for (number, shape) in compact.into_iter().chain(order).enumerate() {
+    for (number, shape) in COMPACT.into_iter().chain(order).enumerate() {
         let next = dir.path(&number.to_string());
         pghaul(&["convert", "--no-sync", &path, "-f", &next]).args(shape).succeeds();
         path = next;
-        let reader = if compact.contains(&shape) { our_script() } else { stock_script() };
+        let reader = if COMPACT.contains(&shape) { our_script() } else { stock_script() };
         assert_same(&format!("{shape:?}"), &expected, reader.arg(&path).succeeds().stdout);
         assert_eq!(entries(&path), listed, "{shape:?}");
     }

@@ -1,11 +1,10 @@
 //! Damaged archives through the commands. `PGHAUL_DAMAGE_ROUNDS` asks for more seeded damage.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
-use testkit::{Cluster, NEWEST, Scratch, pghaul};
+use testkit::{Cluster, NEWEST, Scratch, pghaul, stock};
 
-use super::{SHAPES, our_script};
+use super::{COMPACT, SHAPES, files, our_script};
 
 const SMALL: &str = "
     CREATE TABLE a AS SELECT n, 'in a' AS t FROM generate_series(1, 200) n;
@@ -13,19 +12,12 @@ const SMALL: &str = "
     CREATE TABLE c AS SELECT n, 'in c' AS t FROM generate_series(1, 200) n;
     SELECT lo_from_bytea(5000, 'one'), lo_from_bytea(5001, '');";
 
-fn files(path: &str) -> Vec<PathBuf> {
-    let Ok(entries) = Path::new(path).read_dir() else { return vec![path.into()] };
-    let mut files: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
-    files.sort();
-    files
-}
-
 #[test]
 fn damage_changes_nothing_or_fails_both_restore_and_verify() {
     let rounds = std::env::var("PGHAUL_DAMAGE_ROUNDS").map_or(4, |text| text.parse().unwrap());
     let db = Cluster::shared(NEWEST).load(SMALL);
     let mut random = fastrand::Rng::with_seed(7);
-    for shape in SHAPES {
+    for shape in SHAPES.into_iter().chain(COMPACT) {
         let dir = Scratch::new();
         let path = dir.path("archive");
         db.pghaul(&["dump", "--no-sync", "-f", &path]).args(shape).succeeds();
@@ -39,9 +31,11 @@ fn damage_changes_nothing_or_fails_both_restore_and_verify() {
                 Some(byte) if round % 3 > 0 => *byte ^= 1 << random.u8(..8),
                 _ => bytes.truncate(at),
             }
-            fs::write(file, bytes).unwrap();
-            let (restore, verify) =
-                (our_script().arg(&path).run(), pghaul(&["verify", &path]).run());
+            fs::write(file, &bytes).unwrap();
+            let is_piped = round % 2 == 1 && shape[0] != "-Fd";
+            let [restore, verify] = [our_script(), pghaul(&["verify"])].map(|command| {
+                if is_piped { command.arg("-").input(&bytes[..]) } else { command.arg(&path) }.run()
+            });
             let is_unchanged = restore.is_success()
                 && restore.stdout == expected
                 && matches!(verify.code, Some(0 | 1));
@@ -76,6 +70,28 @@ fn damaged_tables_are_named_and_do_not_stop_the_others() {
         assert_eq!(named, [true, false, true], "{outcome}");
     }
     assert_eq!(from_file.sql(counts).trim(), "0|200|0");
+}
+
+#[test]
+fn a_pipe_is_checked_even_if_the_mark_of_its_writer_is_damaged() {
+    let mut bytes = super::sample().pghaul(&["dump", "-Fc", "-s"]).succeeds().stdout;
+    let mark = bytes.windows(7).position(|window| window == b"(pghaul").unwrap();
+    bytes[mark + 2] ^= 1;
+    our_script().input(bytes).fails_with("do not match their checksum");
+}
+
+#[test]
+fn in_an_archive_of_stock_a_changed_oid_is_noticed() {
+    for major in [16, NEWEST] {
+        let db = Cluster::shared(major).load(SMALL);
+        let dump = db.connect(stock(major, "pg_dump", &["-Fc", "-Z0"]));
+        let mut bytes = dump.succeeds().stdout;
+        let oid = bytes.windows(4).rposition(|window| window == 5000u32.to_le_bytes()).unwrap();
+        bytes[oid] ^= 2;
+        for command in [our_script(), pghaul(&["verify", "-"])] {
+            command.input(&bytes[..]).fails_with("Large object 5000 is missing.");
+        }
+    }
 }
 
 #[test]

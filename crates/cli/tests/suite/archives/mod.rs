@@ -2,10 +2,12 @@
 
 mod convert;
 mod damage;
+mod failed_writes;
 mod formats;
 mod old_versions;
 mod verify;
 
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use testkit::check::{RESTRICT_KEY, comparable};
@@ -39,6 +41,16 @@ const SHAPES: [&[&str]; 9] = [
     &["-Fd", "-Zzstd"],
     &["-Ft"],
 ];
+
+const COMPACT: [&[&str]; 2] = [&["-Fd", "--toc=compact"], &["-Fc", "--toc=compact"]];
+
+/// The archive itself, or the files in it.
+fn files(path: &str) -> Vec<PathBuf> {
+    let Ok(entries) = Path::new(path).read_dir() else { return vec![path.into()] };
+    let mut files: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files
+}
 
 fn stock_script() -> Command {
     stock(NEWEST, "pg_restore", &["-f-", RESTRICT_KEY])
