@@ -117,20 +117,45 @@ pub fn contents(db: &Database) -> Vec<u8> {
     let mut result = Vec::with_capacity(script.len());
     let mut tables = BTreeMap::<_, Vec<_>>::new();
     let mut rest = lines(&script);
+    let mut via_root = false;
     while let Some(line) = rest.next() {
         if line.ends_with(b" FROM stdin;\n") {
             let rows = rest.by_ref().take_while(|row| row != b"\\.\n");
-            tables.entry(line).or_default().extend(rows);
+            let (statement, rows) = match std::mem::take(&mut via_root) {
+                true => by_column_name(line, rows),
+                false => (line.to_vec(), rows.map(<[u8]>::to_vec).collect()),
+            };
+            tables.entry(statement).or_default().extend(rows);
         } else if !line.starts_with(b"-- Dumped ") {
+            via_root |= line.starts_with(b"-- load via partition root ");
             result.extend_from_slice(line);
         }
     }
     for (statement, mut rows) in tables {
         rows.sort_unstable();
-        result.extend_from_slice(statement);
+        result.extend_from_slice(&statement);
         result.extend_from_slice(&rows.concat());
     }
     result
+}
+
+/// Labels each value with its column, since the partitions of one root may order theirs differently.
+fn by_column_name<'a>(
+    copy: &[u8],
+    rows: impl Iterator<Item = &'a [u8]>,
+) -> (Vec<u8>, Vec<Vec<u8>>) {
+    let copy = String::from_utf8_lossy(copy);
+    let (table, columns) = copy.split_once(" (").unwrap_or((&copy, ""));
+    let columns: Vec<_> = columns.trim_end_matches(") FROM stdin;\n").split(", ").collect();
+    let label = |row: &[u8]| {
+        let values = row[..row.len() - 1].split(|&byte| byte == b'\t');
+        let labelled = columns.iter().zip(values);
+        let mut fields: Vec<_> =
+            labelled.map(|(column, value)| [column.as_bytes(), b"=", value].concat()).collect();
+        fields.sort_unstable();
+        [fields.join(&b'\t'), b"\n".to_vec()].concat()
+    };
+    (format!("{table}\n").into_bytes(), rows.map(label).collect())
 }
 
 /// `script` without the comments that name the program and the time.

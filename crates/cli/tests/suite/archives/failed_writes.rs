@@ -20,7 +20,7 @@ const UNREAD: usize = 70_000;
 /// Gives `check` each command that writes, without its `-f`.
 fn for_each_writer(check: impl Fn(&Database<'_>, &[&str])) {
     // A server of its own, so that `dumpall` writes the same each time.
-    let cluster = Cluster::start(NEWEST);
+    let cluster = Cluster::private(NEWEST, &[]);
     let (db, dir) = (cluster.load(SOURCE), Scratch::new());
     let archive = dir.write("archive", db.pghaul(&["dump", "-Fc"]).succeeds().stdout);
     for format in ["-Fc", "-Fd", "-Ft"] {
@@ -34,7 +34,7 @@ fn for_each_writer(check: impl Fn(&Database<'_>, &[&str])) {
         &["convert", &archive, "--no-sync", "-Fp"],
         &["restore", &archive],
     ] {
-        check(&db, &[script, &[RESTRICT_KEY]].concat());
+        check(&db, &[&script[..], &[RESTRICT_KEY]].concat());
     }
     check(&db, &["restore", &archive, "-l"]);
 }
