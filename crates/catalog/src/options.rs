@@ -59,6 +59,9 @@ pub struct Patterns {
     pub exclude_table_data_and_children: Vec<Pattern>,
     /// `--extension`.
     pub extensions: Vec<Pattern>,
+    /// A filter's `include extension`. Unlike `--extension`, it keeps large objects and the other
+    /// things that only a dump of the whole database has.
+    pub filtered_extensions: Vec<Pattern>,
     /// `--exclude-extension`.
     pub exclude_extensions: Vec<Pattern>,
     /// `--include-foreign-data`: the servers whose foreign tables' rows are dumped.

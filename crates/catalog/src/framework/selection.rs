@@ -96,10 +96,15 @@ impl Selection {
         )?;
         let foreign_servers = search.find(&[(ForeignServers, &patterns.foreign_servers)], true)?;
         let extensions = Matches {
-            included: search.include(&[(Extensions, &patterns.extensions)])?,
+            included: search.include(&[
+                (Extensions, &patterns.extensions),
+                (Extensions, &patterns.filtered_extensions),
+            ])?,
             excluded: search.find(&[(Extensions, &patterns.exclude_extensions)], false)?,
         };
-        let is_everything = [&schemas, &tables, &extensions].iter().all(|m| m.included.is_empty());
+        let is_everything = schemas.included.is_empty()
+            && tables.included.is_empty()
+            && patterns.extensions.is_empty();
         Ok(Selection {
             is_everything,
             schemas,

@@ -6,7 +6,7 @@ use toc::{Section, Selection};
 use crate::failure::{Failure, Result};
 use crate::filter::Action::{Exclude, Include};
 use crate::options::flags::*;
-use crate::options::{Arguments, Flag};
+use crate::options::{Arguments, Flag, flag};
 
 /// In the order in which stock looks for them.
 const CONFLICTS: &[(Flag, Flag)] = &[
@@ -23,9 +23,12 @@ const CONFLICTS: &[(Flag, Flag)] = &[
     (CLEAN, DATA_ONLY),
 ];
 
+/// Stands for the one filter rule that no option equals.
+const EXTENSION_RULE: Flag = flag("include extension", "");
+
 /// What a filter file may say to a command that reads a database.
 pub(crate) const DATABASE_FILTERS: &[super::FilterRule] = &[
-    (Include, "extension", EXTENSION),
+    (Include, "extension", EXTENSION_RULE),
     (Include, "foreign_data", INCLUDE_FOREIGN_DATA),
     (Include, "schema", SCHEMA),
     (Include, "table", TABLE),
@@ -113,6 +116,7 @@ fn patterns(arguments: &Arguments) -> Patterns {
         exclude_table_data: all(EXCLUDE_TABLE_DATA),
         exclude_table_data_and_children: all(EXCLUDE_TABLE_DATA_AND_CHILDREN),
         extensions: all(EXTENSION),
+        filtered_extensions: all(EXTENSION_RULE),
         exclude_extensions: all(EXCLUDE_EXTENSION),
         foreign_servers: all(INCLUDE_FOREIGN_DATA),
         strict: arguments.has(&STRICT_NAMES),

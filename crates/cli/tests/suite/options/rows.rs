@@ -112,5 +112,5 @@ pub(super) const DUMPALL_REFUSED: &str = "
 ";
 
 pub(super) const DUMPALL_REFUSED_IN_OTHER_WORDS: &str = "
--l nowhere; -as; -ac; --rows-per-insert=0; --file=missing/out; -U clerk; --filter=- < exclude table note
+-l nowhere; -as; -ac; --rows-per-insert=0; --file=missing/out; -U nobody; --filter=- < exclude table note
 ";
