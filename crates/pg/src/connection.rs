@@ -1,6 +1,7 @@
 //! One connection, and the commands that wait for their answer.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::os::fd::BorrowedFd;
 use std::ptr::{self, NonNull};
 
 use pq_sys::ExecStatusType::{PGRES_COPY_BOTH, PGRES_COPY_IN, PGRES_COPY_OUT};
@@ -75,6 +76,15 @@ impl Connection {
 
     pub(crate) fn raw(&self) -> *mut PGconn {
         self.raw.as_ptr()
+    }
+
+    /// `None` once libpq has closed it.
+    pub(crate) fn socket(&self) -> Option<BorrowedFd<'_>> {
+        // SAFETY: the connection is live, and only a call that needs `&mut self` closes its socket.
+        unsafe {
+            let socket = pq_sys::PQsocket(self.raw());
+            (socket >= 0).then(|| BorrowedFd::borrow_raw(socket))
+        }
     }
 
     pub(crate) fn lacked_password(&self) -> bool {

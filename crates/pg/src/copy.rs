@@ -6,6 +6,7 @@ use std::ptr;
 use pq_sys::ExecStatusType;
 
 use crate::connection::{is_copy, unexpected_copy};
+use crate::doze::Doze;
 use crate::{Connection, Error};
 
 /// libpq gathers a whole message before it sends any of it, and so does the server.
@@ -15,7 +16,7 @@ impl Connection {
     /// Runs statements of which the last is `COPY ... TO STDOUT`.
     pub fn copy_out(&mut self, sql: impl AsRef<[u8]>) -> Result<CopyOut<'_>, Error> {
         self.start_copy(sql.as_ref(), ExecStatusType::PGRES_COPY_OUT)?;
-        Ok(CopyOut { connection: self, row: ptr::null_mut(), ended: false })
+        Ok(CopyOut { connection: self, row: ptr::null_mut(), ended: false, doze: Doze::new() })
     }
 
     /// Runs statements of which one is `COPY ... FROM STDIN`. Any after it run when it is finished.
@@ -73,6 +74,7 @@ pub struct CopyOut<'a> {
     /// The last row handed out, which libpq allocated, or null.
     row: *mut c_char,
     ended: bool,
+    doze: Doze,
 }
 
 impl CopyOut<'_> {
@@ -83,9 +85,12 @@ impl CopyOut<'_> {
         if self.ended {
             return Ok(None);
         }
-        // SAFETY: the connection is live and in COPY OUT.
-        let length = unsafe { pq_sys::PQgetCopyData(self.connection.raw(), &mut self.row, 0) };
+        let length = match self.take_row(false) {
+            0 => self.wait_for_row(),
+            length => length,
+        };
         if length > 0 {
+            self.doze.note(length as usize);
             // SAFETY: libpq allocated that many bytes, which stay until `self` is next used.
             return Ok(Some(unsafe {
                 std::slice::from_raw_parts(self.row.cast(), length as usize)
@@ -95,6 +100,25 @@ impl CopyOut<'_> {
         match length {
             -1 => self.connection.last_result().map(|_| None),
             _ => Err(self.connection.lost()),
+        }
+    }
+
+    /// Returns the row's length, 0 if it is not here yet, -1 at the end, or -2 for a failure.
+    #[inline]
+    fn take_row(&mut self, wait: bool) -> c_int {
+        // SAFETY: the connection is live and in COPY OUT.
+        unsafe { pq_sys::PQgetCopyData(self.connection.raw(), &mut self.row, (!wait).into()) }
+    }
+
+    #[cold]
+    fn wait_for_row(&mut self) -> c_int {
+        if let Some(socket) = self.connection.socket() {
+            self.doze.until_batch(socket);
+        }
+        // SAFETY: the connection is live.
+        match unsafe { pq_sys::PQconsumeInput(self.connection.raw()) } {
+            0 => -2,
+            _ => self.take_row(true),
         }
     }
 

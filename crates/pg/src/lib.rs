@@ -9,6 +9,7 @@ mod cancel;
 mod connect;
 mod connection;
 mod copy;
+mod doze;
 mod error;
 mod pipeline;
 mod rows;

@@ -8,9 +8,6 @@ use super::run::Run;
 use crate::Result;
 use crate::source::database::session::major_of;
 
-/// What all connections together may use for building indexes, where nobody has set a limit.
-const MAINTENANCE_MEGABYTES: usize = 512;
-
 /// Readies a new connection, and returns the role that it acts as.
 pub(super) fn set_up(run: &Run<'_>, connection: &mut Connection) -> Result<Name> {
     // The preamble sets the encoding, so names that follow it must come in a later message.
@@ -27,10 +24,6 @@ pub(super) fn set_up(run: &Run<'_>, connection: &mut Connection) -> Result<Name>
     }
     // See `make_durable`.
     sql.raw("SET synchronous_commit = off;\n");
-    sql.raw("SELECT pg_catalog.set_config(name, '");
-    sql.number((MAINTENANCE_MEGABYTES / run.connections.max(2)).max(64));
-    sql.raw("MB', false) FROM pg_catalog.pg_settings");
-    sql.raw(" WHERE name = 'maintenance_work_mem' AND source = 'default';\n");
     sql.raw("SELECT current_user");
     Ok(connection.query(sql)?.only()?.bytes(0)?.into())
 }
