@@ -34,7 +34,7 @@ fn for_each_writer(check: impl Fn(&Database<'_>, &[&str])) {
         &["convert", &archive, "--no-sync", "-Fp"],
         &["restore", &archive],
     ] {
-        check(&db, &[&script[..], &[RESTRICT_KEY]].concat());
+        check(&db, &[script, &[RESTRICT_KEY]].concat());
     }
     check(&db, &["restore", &archive, "-l"]);
 }
