@@ -143,7 +143,7 @@ impl<'a> Cursor<'a> {
         self.int()?.try_into().map_err(|_| Fault::Bad("a negative length"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self) -> Parsed<Option<&'a [u8]>> {
         match self.int()? {
             -1 => Ok(None),
@@ -154,8 +154,18 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn varint(&mut self) -> Parsed<u64> {
+        match *self.rest {
+            [byte @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
+                Ok(byte.into())
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    fn long_varint(&mut self) -> Parsed<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -168,7 +178,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A varint that must fit `T`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Parsed<T> {
         self.varint()?.try_into().map_err(|_| TOO_LARGE)
     }
@@ -179,7 +189,7 @@ impl<'a> Cursor<'a> {
         Ok(previous.wrapping_add((folded >> 1) ^ (folded & 1).wrapping_neg()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn counted(&mut self) -> Parsed<&'a [u8]> {
         let length = self.number()?;
         self.take(length)

@@ -18,10 +18,10 @@ macro_rules! kinds {
 
             /// Returns `None` for a name that no known `pg_dump` writes.
             pub fn from_name(name: &[u8]) -> Option<Kind> {
-                match str::from_utf8(name).ok()? {
-                    $($name => Some(Kind::$kind),)*
-                    _ => None,
-                }
+                $(if name == $name.as_bytes() {
+                    return Some(Kind::$kind);
+                })*
+                None
             }
         }
     };

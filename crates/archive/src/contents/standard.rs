@@ -33,6 +33,8 @@ pub(super) fn read(reader: &mut Reader, header: &Header, detail: Detail) -> Resu
         toc: Toc::default(),
         places: Places::default(),
         dependencies: Vec::new(),
+        largest_id: None,
+        last_table: None,
     };
     match reader.remaining() {
         Some(left) if left / smallest_entry < count as u64 => {
@@ -45,22 +47,8 @@ pub(super) fn read(reader: &mut Reader, header: &Header, detail: Detail) -> Resu
     for _ in 0..count {
         reader.parse(PLACE, |cursor| parser.entry(cursor))?;
     }
-    check_tables(&parser.toc)?;
+    parser.check_tables()?;
     Ok((parser.toc, parser.places))
-}
-
-/// A table's own entry may be absent, but its id was handed out before that of its data.
-fn check_tables(toc: &Toc) -> Result<()> {
-    let largest = toc.iter().map(|entry| entry.id).max();
-    let impossible = |entry: &Entry<'_>| {
-        entry.kind == Kind::TableData && entry.dependencies.first().copied() > largest
-    };
-    match toc.iter().find(impossible) {
-        Some(entry) => {
-            Err(Error::Damaged(format!("Entry {} depends on an impossible table.", entry.id)))
-        }
-        None => Ok(()),
-    }
 }
 
 struct Parser<'h> {
@@ -69,9 +57,22 @@ struct Parser<'h> {
     toc: Toc,
     places: Places,
     dependencies: Vec<DumpId>,
+    largest_id: Option<DumpId>,
+    /// The largest id that data names as its table, and the data's own.
+    last_table: Option<(DumpId, DumpId)>,
 }
 
 impl Parser<'_> {
+    /// A table's own entry may be absent, but its id was handed out before that of its data.
+    fn check_tables(&self) -> Result<()> {
+        match self.last_table {
+            Some((table, data)) if Some(table) > self.largest_id => {
+                Err(Error::Damaged(format!("Entry {data} depends on an impossible table.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Keeps nothing unless the whole entry is there, so it can be run again.
     #[inline]
     fn entry(&mut self, cursor: &mut Cursor<'_>) -> Parsed<()> {
@@ -88,8 +89,9 @@ impl Parser<'_> {
             Format::Directory | Format::Tar => (None, cursor.string()?),
         };
         if self.detail == Detail::Listing {
-            [entry.definition, entry.drop, entry.copy] =
-                texts(&entry).map(|text| text.map(|text| abridge(entry.kind, text)));
+            for text in [&mut entry.definition, &mut entry.drop, &mut entry.copy] {
+                *text = text.map(|text| abridge(entry.kind, text));
+            }
         } else if entry.has_data {
             let place = offset.map(Place::Offset).or(file.map(|name| Place::File(name.into())));
             self.places.extend(place.map(|place| (entry.id, place)));
@@ -97,6 +99,10 @@ impl Parser<'_> {
         let has_place = offset.is_some() || file.is_some_and(|name| !name.is_empty());
         if has_place && !entry.has_data {
             return Err(Fault::Bad("data for an entry that claims to have none"));
+        }
+        self.largest_id = self.largest_id.max(Some(entry.id));
+        if let (Kind::TableData, Some(&table)) = (entry.kind, entry.dependencies.first()) {
+            self.last_table = self.last_table.max(Some((table, entry.id)));
         }
         self.toc.push(entry).map_err(|_| Fault::Bad("two entries with the same id"))
     }

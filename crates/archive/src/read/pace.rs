@@ -17,6 +17,8 @@ const TRIAL_BYTES: u64 = 8 << 20;
 const TRIAL_TIME: Duration = Duration::from_millis(20);
 /// One trial in this many goes to the way that was slower, in case things have changed.
 const RETRY_PERIOD: u32 = 32;
+/// Bytes a second that not even a copy from the cache reaches, so reading need not be tried.
+const FASTEST_READING: f64 = 12e9;
 
 pub(super) struct Pace {
     seeking: bool,
@@ -55,7 +57,8 @@ impl Pace {
         self.speeds[usize::from(self.seeking)] =
             (position - from) as f64 / (now - began).as_secs_f64();
         let [reading, seeking] = self.speeds;
-        self.seeking = (seeking > reading) != self.trials.is_multiple_of(RETRY_PERIOD);
+        let is_retry = self.trials.is_multiple_of(RETRY_PERIOD);
+        self.seeking = seeking > FASTEST_READING || (seeking > reading) != is_retry;
         self.trials += 1;
         self.trial = Some((now, position));
     }

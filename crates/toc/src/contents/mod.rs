@@ -1,22 +1,20 @@
 //! Entries in restore order, stored without an allocation for each.
 
-use std::collections::hash_map;
-use std::ops::Range;
+mod names;
+mod positions;
 
-use foldhash::HashMap;
-
+use self::names::{NameId, Names};
+use self::positions::Positions;
 use crate::{CatalogId, DumpId, Entry, Kind, RelKind, Section};
 
 /// A table of contents. An entry's place in it is its *position*, counted from 0.
 #[derive(Clone, Debug, Default)]
 pub struct Toc {
     records: Vec<Record>,
-    positions: HashMap<DumpId, u32>,
+    positions: Positions,
     text: Vec<u8>,
     dependencies: Vec<DumpId>,
-    /// Schemas, owners, tablespaces and access methods, which many entries share.
-    names: Vec<Box<[u8]>>,
-    name_ids: HashMap<Box<[u8]>, NameId>,
+    names: Names,
 }
 
 /// Two entries have the same id.
@@ -24,7 +22,6 @@ pub struct Toc {
 #[error("two entries have the id {0}")]
 pub struct DuplicateId(pub DumpId);
 
-type NameId = u32;
 /// The length of a text that is missing.
 const MISSING: u32 = u32::MAX;
 
@@ -42,25 +39,31 @@ struct Record {
     /// Tag, definition, drop and copy lie end to end from here.
     text_start: usize,
     text_lengths: [u32; 4],
-    dependencies: Range<usize>,
+    /// Its dependencies start where those of the entry before end.
+    dependencies_end: usize,
 }
 
 impl Toc {
     /// Appends a copy of `entry`, each of whose texts is under 4 GiB.
+    #[inline]
     pub fn push(&mut self, entry: Entry<'_>) -> Result<(), DuplicateId> {
-        match self.positions.entry(entry.id) {
-            hash_map::Entry::Occupied(_) => return Err(DuplicateId(entry.id)),
-            hash_map::Entry::Vacant(slot) => slot.insert(self.records.len() as u32),
-        };
+        if self.position(entry.id).is_some() {
+            return Err(DuplicateId(entry.id));
+        }
+        self.positions.set(entry.id, self.len());
         let text_start = self.text.len();
+        let mut keep = |text: Option<&[u8]>| {
+            text.inspect(|text| self.text.extend_from_slice(text))
+                .map_or(MISSING, |it| it.len() as u32)
+        };
         let text_lengths =
-            [Some(entry.tag), entry.definition, entry.drop, entry.copy].map(|text| {
-                self.text.extend_from_slice(text.unwrap_or_default());
-                text.map_or(MISSING, |text| text.len() as u32)
-            });
-        let names = [entry.schema, entry.owner, entry.tablespace, entry.access_method]
-            .map(|name| name.map(|name| self.intern(name)));
-        let first_dependency = self.dependencies.len();
+            [keep(Some(entry.tag)), keep(entry.definition), keep(entry.drop), keep(entry.copy)];
+        let mut names = self.records.last().map(|record| record.names).unwrap_or_default();
+        for (id, name) in
+            names.iter_mut().zip([entry.schema, entry.owner, entry.tablespace, entry.access_method])
+        {
+            *id = name.map(|name| self.names.intern(name, *id));
+        }
         self.dependencies.extend_from_slice(entry.dependencies);
         self.records.push(Record {
             id: entry.id,
@@ -73,7 +76,7 @@ impl Toc {
             names,
             text_start,
             text_lengths,
-            dependencies: first_dependency..self.dependencies.len(),
+            dependencies_end: self.dependencies.len(),
         });
         Ok(())
     }
@@ -81,17 +84,6 @@ impl Toc {
     /// Makes room for `entries` more.
     pub fn reserve(&mut self, entries: usize) {
         self.records.reserve(entries);
-        self.positions.reserve(entries);
-    }
-
-    fn intern(&mut self, name: &[u8]) -> NameId {
-        if let Some(&id) = self.name_ids.get(name) {
-            return id;
-        }
-        let id = self.names.len() as NameId;
-        self.names.push(name.into());
-        self.name_ids.insert(name.into(), id);
-        id
     }
 
     /// The number of entries.
@@ -105,39 +97,42 @@ impl Toc {
     }
 
     /// The entry at `position`, which must be less than [`Toc::len`].
-    #[inline]
+    // Inlined, it costs only the fields that the caller uses.
+    #[inline(always)]
     pub fn at(&self, position: usize) -> Entry<'_> {
         let record = &self.records[position];
-        let mut rest = &self.text[record.text_start..];
-        let [tag, definition, drop, copy] = record.text_lengths.map(|length| match length {
+        let mut rest = self.text.get(record.text_start..).unwrap_or_default();
+        let mut text = |index: usize| match record.text_lengths[index] {
             MISSING => None,
             length => rest.split_off(..length as usize),
-        });
-        let [schema, owner, tablespace, access_method] =
-            record.names.map(|id| id.map(|id| &*self.names[id as usize]));
+        };
+        let name = |index: usize| record.names[index].map(|id| self.names.get(id));
+        let before = self.records[..position].last();
+        let dependencies = before.map_or(0, |it| it.dependencies_end)..record.dependencies_end;
         Entry {
             id: record.id,
             object: record.object,
             kind: record.kind,
             section: record.section,
-            tag: tag.unwrap_or_default(),
-            schema,
-            owner,
-            tablespace,
-            access_method,
+            tag: text(0).unwrap_or_default(),
+            definition: text(1),
+            drop: text(2),
+            copy: text(3),
+            schema: name(0),
+            owner: name(1),
+            tablespace: name(2),
+            access_method: name(3),
             relkind: record.relkind,
-            definition,
-            drop,
-            copy,
             has_data: record.has_data,
             with_oids: record.with_oids,
-            dependencies: &self.dependencies[record.dependencies.clone()],
+            dependencies: &self.dependencies[dependencies],
         }
     }
 
     /// Where the entry with this id is, if there is one.
+    #[inline]
     pub fn position(&self, id: DumpId) -> Option<usize> {
-        self.positions.get(&id).map(|&position| position as usize)
+        self.positions.get(id)
     }
 
     /// The entry with this id, if there is one.
