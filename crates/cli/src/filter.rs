@@ -52,7 +52,6 @@ pub struct SyntaxError {
 /// Reads all rules of a filter file.
 pub fn parse(text: &[u8]) -> Result<Vec<Rule>, SyntaxError> {
     let mut reader = Reader { rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text), line: 1 };
-    reader.refuse_foreign_text()?;
     let mut rules = Vec::new();
     while !reader.rest.is_empty() {
         reader.skip_spaces();
@@ -80,17 +79,6 @@ enum Last {
 impl<'a> Reader<'a> {
     fn error(&self, message: impl Into<String>) -> SyntaxError {
         SyntaxError { line: self.line, message: message.into() }
-    }
-
-    /// Refuses the files that would otherwise be misread as one long line or as no rules.
-    fn refuse_foreign_text(&self) -> Result<(), SyntaxError> {
-        if self.rest.contains(&0) {
-            Err(self.error("the file is UTF-16 or binary; save it as UTF-8"))
-        } else if self.rest.trim_ascii_end().contains(&b'\r') && !self.rest.contains(&b'\n') {
-            Err(self.error("lines end in CR alone; save the file with LF or CRLF"))
-        } else {
-            Ok(())
-        }
     }
 
     fn next(&mut self) -> Option<u8> {
@@ -230,8 +218,6 @@ mod tests {
             ("include table # none", 1, "missing object name pattern"),
             ("\ninclude table \"a\n\n", 2, "unexpected end of file"),
             ("include table \"a\\", 1, "a backslash"),
-            ("i\0n\0", 1, "UTF-16"),
-            ("# a\rinclude table t\r", 1, "CR alone"),
         ] {
             let error = parse(text.as_bytes()).unwrap_err();
             assert!(error.line == line && error.message.contains(message), "{text}: {error:?}");

@@ -66,6 +66,21 @@ fn read_all(source: impl Read, name: &str) -> Result<Vec<u8>> {
     match source.take(SIZE_LIMIT).read_to_end(&mut text) {
         Err(error) => Err(Failure::system(format!("read from {name}"), &error)),
         Ok(size) if size as u64 == SIZE_LIMIT => Err(Failure::new(format!("{name} is too large"))),
-        Ok(_) => Ok(text),
+        Ok(_) => match misleading_form(&text) {
+            Some(form) => Err(Failure::new(format!("{name} {form}"))
+                .hint("Save it as UTF-8, with LF or CRLF line ends.")),
+            None => Ok(text),
+        },
+    }
+}
+
+/// Such a file would be read as one long comment, or as other names and numbers than it shows.
+fn misleading_form(text: &[u8]) -> Option<&'static str> {
+    if text.contains(&0) {
+        Some("is UTF-16 or binary")
+    } else if text.trim_ascii_end().contains(&b'\r') && !text.contains(&b'\n') {
+        Some("has lines that end in CR alone")
+    } else {
+        None
     }
 }

@@ -89,3 +89,14 @@ fn untidy_filter_and_list_files_work_like_clean_ones() {
         }
     }
 }
+
+#[test]
+fn filter_and_list_files_that_would_be_misread_are_refused() {
+    let dir = Scratch::new();
+    for (text, cause) in [("1\x002\x00;\x00", "is UTF-16"), ("; a\r12; b\r", "end in CR alone")] {
+        let file = dir.write("file", text);
+        for option in ["--filter", "--use-list"] {
+            pghaul(&["restore", "--list", option, &file]).fails_with(cause);
+        }
+    }
+}

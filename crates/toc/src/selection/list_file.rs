@@ -38,7 +38,7 @@ pub struct UnknownEntry {
 }
 
 impl ListFile {
-    /// Reads `text`, with any line ends. Bad lines are reported when the list is applied.
+    /// Reads `text`, with LF or CRLF line ends. Bad lines are reported when the list is applied.
     pub fn parse(text: &[u8]) -> ListFile {
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let lines = text.split(|&byte| byte == b'\n').zip(1..).filter_map(|(line, number)| {
