@@ -161,6 +161,10 @@ impl<'a> Cursor<'a> {
                 self.rest = rest;
                 Ok(byte.into())
             }
+            [low, high @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
+                Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+            }
             _ => self.long_varint(),
         }
     }

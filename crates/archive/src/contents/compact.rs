@@ -146,18 +146,16 @@ pub(super) fn read(reader: &mut Reader, detail: Detail) -> Result<Toc> {
     let mut decoder = Decoder::default();
     let mut toc = Toc::default();
     toc.reserve(sizes.entries.min(1 << 19) as usize);
-    let mut rest = Cursor::new(outlines.peek(usize::MAX)?);
-    let mut dependencies = Vec::new();
     for _ in 0..sizes.entries {
-        let entry =
-            decoder.outline(&mut rest, &mut dependencies).map_err(|fault| fault.within(PLACE))?;
-        let entry = Entry { dependencies: &dependencies, ..entry };
-        match detail {
-            Detail::Listing => push(&mut toc, entry).map_err(|fault| fault.within(PLACE))?,
-            Detail::Full => sql.parse(PLACE, |cursor| push(&mut toc, with_sql(entry, cursor)?))?,
-        }
+        outlines.parse(PLACE, |cursor| {
+            let entry = decoder.outline(cursor)?;
+            Ok(match detail {
+                Detail::Listing => Ok(push(&mut toc, entry)?),
+                Detail::Full => sql.parse(PLACE, |cursor| push(&mut toc, with_sql(entry, cursor)?)),
+            })
+        })??;
     }
-    if !rest.rest.is_empty() || (detail == Detail::Full && !sql.fill()?.is_empty()) {
+    if !outlines.fill()?.is_empty() || (detail == Detail::Full && !sql.fill()?.is_empty()) {
         return Err(Fault::Bad("more entries than it counts").within(PLACE));
     }
     Ok(toc)
@@ -176,65 +174,80 @@ fn with_sql<'a, 'sql: 'a>(mut entry: Entry<'a>, cursor: &mut Cursor<'sql>) -> Pa
 }
 
 #[derive(Default)]
-struct Decoder<'a> {
-    names: Vec<&'a [u8]>,
+struct Decoder {
+    /// Each with the kind that it spells, if any.
+    names: Vec<(Box<[u8]>, Option<Kind>)>,
+    /// How many of the names belong to outlines that were whole.
+    settled: usize,
     id: u32,
     oid: u32,
+    dependencies: Vec<DumpId>,
 }
 
-impl<'a> Decoder<'a> {
+impl Decoder {
+    /// Keeps nothing unless the whole outline is there, so it can be run again.
     #[inline]
-    fn outline(
-        &mut self,
-        cursor: &mut Cursor<'a>,
-        dependencies: &mut Vec<DumpId>,
-    ) -> Parsed<Entry<'a>> {
-        let id = |id: u32| {
-            DumpId::new(id)
-                .filter(|_| id.cast_signed() > 0)
-                .ok_or(Fault::Bad("an entry id out of range"))
-        };
+    fn outline<'a, 'c: 'a>(&'a mut self, cursor: &mut Cursor<'c>) -> Parsed<Entry<'a>> {
         let [flags, relkind] = cursor.array()?;
-        self.id = cursor.delta(self.id)?;
-        let catalog = Oid(cursor.number()?);
-        self.oid = cursor.delta(self.oid)?;
-        let text = |cursor: &mut Cursor<'a>, index: u8| {
-            (flags & HAS_TEXT << index != 0).then(|| cursor.counted()).transpose()
-        };
-        let entry = Entry {
-            id: id(self.id)?,
-            object: CatalogId { catalog, oid: Oid(self.oid) },
+        let id = entry_id(cursor.delta(self.id)?)?;
+        let object =
+            CatalogId { catalog: Oid(cursor.number()?), oid: Oid(cursor.delta(self.oid)?) };
+        self.names.truncate(self.settled);
+        let kind = self.name(cursor)?.and_then(|index| self.names[index].1);
+        let (schema, owner) = (self.name(cursor)?, self.name(cursor)?);
+        let (tablespace, access_method) = (self.name(cursor)?, self.name(cursor)?);
+        let tag = cursor.counted()?;
+        let mut texts = [None; 3];
+        for (index, text) in texts.iter_mut().enumerate() {
+            if flags & HAS_TEXT << index != 0 {
+                *text = Some(cursor.counted()?);
+            }
+        }
+        self.dependencies.clear();
+        for _ in 0..cursor.varint()? {
+            self.dependencies.push(entry_id(cursor.delta(id.get())?)?);
+        }
+        (self.id, self.oid, self.settled) = (id.get(), object.oid.0, self.names.len());
+        let name = |index: Option<usize>| index.map(|index| &*self.names[index].0);
+        Ok(Entry {
+            id,
+            object,
             section: SECTIONS[usize::from(flags & SECTION_MASK)],
             has_data: flags & HAS_DATA != 0,
             with_oids: flags & WITH_OIDS != 0,
             relkind: RelKind::from_letter(relkind),
-            kind: self
-                .name(cursor)?
-                .and_then(Kind::from_name)
-                .ok_or(Fault::Bad("an unknown kind of entry"))?,
-            schema: self.name(cursor)?,
-            owner: self.name(cursor)?,
-            tablespace: self.name(cursor)?,
-            access_method: self.name(cursor)?,
-            tag: cursor.counted()?,
-            definition: text(cursor, 0)?,
-            drop: text(cursor, 1)?,
-            copy: text(cursor, 2)?,
-            dependencies: &[],
-        };
-        dependencies.clear();
-        for _ in 0..cursor.varint()? {
-            dependencies.push(id(cursor.delta(self.id)?)?);
-        }
-        Ok(entry)
+            kind: kind.ok_or(Fault::Bad("an unknown kind of entry"))?,
+            schema: name(schema),
+            owner: name(owner),
+            tablespace: name(tablespace),
+            access_method: name(access_method),
+            tag,
+            definition: texts[0],
+            drop: texts[1],
+            copy: texts[2],
+            dependencies: &self.dependencies,
+        })
     }
 
-    #[inline]
-    fn name(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Option<&'a [u8]>> {
-        let Some(index) = cursor.number::<usize>()?.checked_sub(1) else { return Ok(None) };
-        if index == self.names.len() {
-            self.names.push(cursor.counted()?);
+    /// Returns its index in `names`.
+    #[inline(always)]
+    fn name(&mut self, cursor: &mut Cursor<'_>) -> Parsed<Option<usize>> {
+        let index = cursor.number::<usize>()?.checked_sub(1);
+        match index {
+            Some(index) if index == self.names.len() => self.learn(cursor.counted()?),
+            Some(index) if index > self.names.len() => return Err(Fault::Bad("an unknown name")),
+            _ => {}
         }
-        self.names.get(index).map(|&name| Some(name)).ok_or(Fault::Bad("an unknown name"))
+        Ok(index)
     }
+
+    #[cold]
+    fn learn(&mut self, name: &[u8]) {
+        self.names.push((name.into(), Kind::from_name(name)));
+    }
+}
+
+#[inline]
+fn entry_id(id: u32) -> Parsed<DumpId> {
+    DumpId::new(id).filter(|_| id.cast_signed() > 0).ok_or(Fault::Bad("an entry id out of range"))
 }
