@@ -24,8 +24,9 @@ use crate::servers::Servers;
 const HELP: &str = "\
 Usage: scripts/bench [OPTION]... [NAME]...
 
-Runs the rows whose names hold any NAME, or all rows. Long rows run only if a NAME is given whole,
-or with --long. Exits 1 if a command fails or a result differs; a missed target is only reported.
+Runs all rows, or for each NAME the row of that name, or else those whose names hold it. Long rows
+run only if they are named whole, or with --long. Exits 1 if a command fails or a result differs; a
+missed target is only reported.
 
   --list          show the rows and their commands, and run nothing
   --long          include the long rows
@@ -73,9 +74,14 @@ impl Options {
         Ok(Some(options))
     }
 
-    fn wants(&self, row: &Row) -> bool {
-        let named = self.names.is_empty() || self.names.iter().any(|name| row.name.contains(name));
-        self.names.contains(&row.name) || (named && (self.long || !row.long))
+    fn select(&self, mut rows: Vec<Row>) -> Vec<Row> {
+        let is_whole = |name: &&String| rows.iter().any(|row| row.name == **name);
+        let (whole, parts): (Vec<_>, Vec<_>) = self.names.iter().partition(is_whole);
+        rows.retain(|row| {
+            let named = self.names.is_empty() || parts.iter().any(|part| row.name.contains(*part));
+            whole.contains(&&row.name) || (named && (self.long || !row.long))
+        });
+        rows
     }
 }
 
@@ -94,7 +100,7 @@ fn command() -> Result<(), Box<dyn Error>> {
         println!("{HELP}");
         return Ok(());
     };
-    let rows: Vec<Row> = rows::all().into_iter().filter(|row| options.wants(row)).collect();
+    let rows = options.select(rows::all());
     if rows.is_empty() {
         return Err("no row has such a name; --list --long shows them all".into());
     }
