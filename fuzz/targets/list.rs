@@ -12,5 +12,8 @@ static ARCHIVE: LazyLock<Archive> =
     LazyLock::new(|| open(&fixture("index-1-gzip.dump"), Detail::Full).unwrap());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    render(ARCHIVE.toc(), &Selection { list: Some(ListFile::parse(input)), ..Selection::default() });
+    render(
+        ARCHIVE.toc(),
+        &Selection { list: Some(ListFile::parse(input)), ..Selection::default() },
+    );
 });

@@ -121,7 +121,7 @@ impl Error {
     }
 
     /// Whether the reader of a pipe has gone.
-    pub fn is_broken_pipe(&self) -> bool {
+    pub(crate) fn is_broken_pipe(&self) -> bool {
         matches!(self, Error::Io { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
     }
 

@@ -39,7 +39,7 @@ impl Version {
     }
 
     /// Whether the header names a compression method rather than a gzip level.
-    pub fn names_method(self) -> bool {
+    pub(crate) fn names_method(self) -> bool {
         self >= Version(15)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Instant;
-use std::{env, fs, io};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
 
 use testkit::{
     Command, Database, Link, Proxy, S3Server, Scratch, bin_dir, pghaul_binary, repository,
@@ -65,36 +65,37 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn run(&mut self, row: &Row) -> Result<Outcome, String> {
-        let ours = self.side(row, &row.ours, row.workload, true)?;
-        let mut rivals = Vec::new();
-        for rival in &row.rivals {
-            rivals.push((rival.label, self.side(row, &rival.command, rival.workload, false)?));
+        let mut ours = Vec::new();
+        let mut theirs = vec![Vec::new(); row.rivals.len()];
+        // The sides take turns, so that a machine whose speed drifts favours none of them.
+        for round in 0..self.rounds {
+            self.repeat(row, &row.ours, row.workload, round == 0, &mut ours)?;
+            for (rival, runs) in row.rivals.iter().zip(&mut theirs) {
+                self.repeat(row, &rival.command, rival.workload, false, runs)?;
+            }
         }
+        let labels = row.rivals.iter().map(|rival| rival.label);
+        let mut rivals: Vec<_> = labels.zip(theirs.into_iter().map(median)).collect();
         rivals.sort_by(|(_, a), (_, b)| a.seconds.total_cmp(&b.seconds));
-        Ok(Outcome { ours, rivals })
+        Ok(Outcome { ours: median(ours), rivals })
     }
 
-    /// The median of several runs. With `check`, the result of the first is checked.
-    fn side(
+    /// Adds a run to `runs`, unless they have taken long enough. With `check`, checks its result.
+    fn repeat(
         &mut self,
         row: &Row,
         command: &str,
         workload: Workload,
         check: bool,
-    ) -> Result<Measure, String> {
-        let mut runs = Vec::<Measure>::new();
-        while runs.len() < self.rounds
-            && runs.iter().map(|run| run.seconds).sum::<f64>() < ENOUGH_SECONDS
-        {
-            let setting = self.setting(command, workload);
-            self.prepare(&setting, row.prepare)?;
-            runs.push(self.time(&setting, row, command)?);
-            if check && runs.len() == 1 {
-                self.check(&setting, row)?;
-            }
+        runs: &mut Vec<Measure>,
+    ) -> Result<(), String> {
+        if runs.iter().map(|run| run.seconds).sum::<f64>() >= ENOUGH_SECONDS {
+            return Ok(());
         }
-        runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        Ok(runs[(runs.len() - 1) / 2])
+        let setting = self.setting(command, workload);
+        self.prepare(&setting, row.prepare)?;
+        runs.push(self.time(&setting, row, command)?);
+        if check { self.check(&setting, row) } else { Ok(()) }
     }
 
     fn setting(&mut self, command: &str, workload: Workload) -> Setting<'a> {
@@ -131,7 +132,10 @@ impl<'a> Runner<'a> {
 
         let (cpu_before, start) = (self.server_cpu(setting), Instant::now());
         let outcome = timed.run();
-        let (seconds, cpu_after) = (start.elapsed().as_secs_f64(), self.server_cpu(setting));
+        let seconds = start.elapsed().as_secs_f64();
+        // A backend that ends while the processes are being read would not be counted.
+        thread::sleep(Duration::from_millis(200));
+        let cpu_after = self.server_cpu(setting);
         let timed_out = outcome.code == Some(TIMED_OUT);
         succeeded(outcome).or_else(|error| if timed_out { Ok(()) } else { Err(error) })?;
 
@@ -225,6 +229,11 @@ impl<'a> Runner<'a> {
         }
         (command, proxies)
     }
+}
+
+fn median(mut runs: Vec<Measure>) -> Measure {
+    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    runs[(runs.len() - 1) / 2]
 }
 
 fn bash(script: &str) -> [&str; 4] {

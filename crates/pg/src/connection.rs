@@ -33,21 +33,10 @@ impl Drop for Connection {
 /// A value for `$1`, `$2`..., whose type the statement must fix, by a cast if need be.
 #[derive(Clone, Copy, Debug)]
 pub enum Param<'a> {
-    /// SQL's NULL.
-    Null,
     /// The type's text form.
     Text(&'a [u8]),
     /// The type's binary form; for `bytea`, the bytes themselves.
     Binary(&'a [u8]),
-}
-
-/// The form in which a result's values arrive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// As psql shows them.
-    Text = 0,
-    /// The type's binary form; for `bytea`, the bytes themselves.
-    Binary = 1,
 }
 
 /// Where a connection stands between commands.
@@ -133,7 +122,7 @@ impl Connection {
     }
 
     /// Whether the connection has not been found broken.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         // SAFETY: the connection is live.
         unsafe { pq_sys::PQstatus(self.raw()) == ConnStatusType::CONNECTION_OK }
     }
@@ -194,14 +183,13 @@ impl Connection {
     }
 
     /// Runs one statement with parameters.
-    pub fn query_with(
+    pub fn execute_with(
         &mut self,
         sql: impl AsRef<[u8]>,
         params: &[Param<'_>],
-        format: Format,
-    ) -> Result<Rows, Error> {
-        self.send_with(sql.as_ref(), params, format)?;
-        self.last_result()
+    ) -> Result<(), Error> {
+        self.send_with(sql.as_ref(), params)?;
+        self.last_result().map(drop)
     }
 
     /// Runs a query and hands over its rows as they arrive, so that they are never all in memory.
@@ -231,27 +219,23 @@ impl Connection {
         self.confirm(unsafe { pq_sys::PQsendQuery(self.raw(), sql.as_ptr()) })
     }
 
-    pub(crate) fn send_with(
-        &mut self,
-        sql: &[u8],
-        params: &[Param<'_>],
-        format: Format,
-    ) -> Result<(), Error> {
+    fn send_with(&mut self, sql: &[u8], params: &[Param<'_>]) -> Result<(), Error> {
+        const TEXT: c_int = 0;
+        const BINARY: c_int = 1;
         let sql = to_c(sql)?;
         let mut texts = Vec::new();
         let (mut values, mut lengths, mut formats) = (Vec::new(), Vec::new(), Vec::new());
         for param in params {
             let (value, length, format) = match *param {
-                Param::Null => (ptr::null(), 0, Format::Text),
-                Param::Binary(bytes) => (bytes.as_ptr().cast(), bytes.len(), Format::Binary),
+                Param::Binary(bytes) => (bytes.as_ptr().cast(), bytes.len(), BINARY),
                 Param::Text(text) => {
                     texts.push(to_c(text)?);
-                    (texts[texts.len() - 1].as_ptr(), 0, Format::Text)
+                    (texts[texts.len() - 1].as_ptr(), 0, TEXT)
                 }
             };
             values.push(value);
             lengths.push(c_int::try_from(length).map_err(|_| Error::TooLarge(length))?);
-            formats.push(format as c_int);
+            formats.push(format);
         }
         // SAFETY: the three arrays have one element for each parameter, and the values that they
         // point to, in `params` and `texts`, outlive the call.
@@ -264,7 +248,7 @@ impl Connection {
                 values.as_ptr(),
                 lengths.as_ptr(),
                 formats.as_ptr(),
-                format as c_int,
+                TEXT,
             )
         })
     }

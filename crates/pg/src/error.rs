@@ -55,12 +55,8 @@ impl SqlState {
     pub const QUERY_CANCELED: SqlState = SqlState(*b"57014");
     /// `NOWAIT` or `lock_timeout` gave up on a lock.
     pub const LOCK_NOT_AVAILABLE: SqlState = SqlState(*b"55P03");
-    /// The role lacks a privilege.
-    pub const INSUFFICIENT_PRIVILEGE: SqlState = SqlState(*b"42501");
     /// The server broke a cycle of lock waits.
     pub const DEADLOCK_DETECTED: SqlState = SqlState(*b"40P01");
-    /// No such table.
-    pub const UNDEFINED_TABLE: SqlState = SqlState(*b"42P01");
 }
 
 impl fmt::Debug for SqlState {

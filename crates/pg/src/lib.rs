@@ -1,4 +1,4 @@
-//! A safe wrapper over libpq: connect, query, COPY, pipeline and cancel.
+//! A safe wrapper over libpq: connect, query, COPY and cancel.
 //!
 //! All of pghaul's `unsafe` is here. Each libpq pointer has one owner that frees it on drop, and
 //! values borrow from their result. Nothing newer than libpq 14 is called.
@@ -11,14 +11,12 @@ mod connection;
 mod copy;
 mod doze;
 mod error;
-mod pipeline;
 mod rows;
 mod text;
 
 pub use cancel::Canceller;
 pub use connect::{ConnectOptions, Connector, NoticeHandler, PasswordPrompt, PasswordUse};
-pub use connection::{Connection, Format, Param, TransactionStatus};
+pub use connection::{Connection, Param, TransactionStatus};
 pub use copy::{CopyIn, CopyOut};
 pub use error::{Error, ServerError, SqlState};
-pub use pipeline::{Outcome, Pipeline};
 pub use rows::{Row, Rows};

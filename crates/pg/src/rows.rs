@@ -85,7 +85,7 @@ impl Rows {
     }
 
     /// The name of a column; empty if there is no such column.
-    pub fn column_name(&self, column: usize) -> &[u8] {
+    pub(crate) fn column_name(&self, column: usize) -> &[u8] {
         // SAFETY: libpq checks the range, and the name lives as long as the result.
         unsafe { from_c(pq_sys::PQfname(self.raw.as_ptr(), column as c_int)) }.unwrap_or_default()
     }
@@ -97,7 +97,7 @@ impl Rows {
     }
 
     /// How many rows the command inserted, copied or changed; 0 for other commands.
-    pub fn affected(&self) -> u64 {
+    pub(crate) fn affected(&self) -> u64 {
         // SAFETY: the text lives as long as the result.
         let count = unsafe { from_c(pq_sys::PQcmdTuples(self.raw.as_ptr())) };
         count.and_then(parse).unwrap_or(0)

@@ -85,12 +85,6 @@ impl Command {
         self
     }
 
-    /// Unsets a variable.
-    pub fn without_env(mut self, name: &str) -> Self {
-        self.inner.env_remove(name);
-        self
-    }
-
     /// Sets the working directory.
     pub fn current_dir(mut self, dir: impl AsRef<Path>) -> Self {
         self.inner.current_dir(dir);

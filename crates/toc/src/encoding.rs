@@ -24,7 +24,7 @@ impl Encoding {
 
     /// Whether the byte after `lead` belongs to it even if it looks like ASCII.
     #[inline]
-    pub fn hides_next(self, lead: u8) -> bool {
+    pub(crate) fn hides_next(self, lead: u8) -> bool {
         match self {
             Encoding::AsciiSafe => false,
             Encoding::ShiftJis => lead >= 0x80 && !(0xa1..=0xdf).contains(&lead),

@@ -38,15 +38,6 @@ impl StatementSplitter {
         text.iter().position(|&byte| self.ends_with(byte)).map(|at| at + 1)
     }
 
-    /// Scans all of `text` and returns the length up to the last end in it.
-    pub fn last_end(&mut self, text: &[u8]) -> Option<usize> {
-        let mut end = 0;
-        while let Some(length) = self.next_end(&text[end..]) {
-            end += length;
-        }
-        (end > 0).then_some(end)
-    }
-
     #[inline]
     fn ends_with(&mut self, byte: u8) -> bool {
         if std::mem::take(&mut self.mid_character) && byte >= b'0' {
@@ -88,9 +79,9 @@ mod tests {
     fn check(dialect: Dialect, first: &[u8]) {
         for cut in 0..first.len() {
             let mut splitter = StatementSplitter::new(dialect);
-            assert_eq!(splitter.last_end(&first[..cut]), None);
+            assert_eq!(splitter.next_end(&first[..cut]), None);
             let rest = [&first[cut..], b"\nSELECT ';"].concat();
-            assert_eq!(splitter.last_end(&rest), Some(first.len() - cut));
+            assert_eq!(splitter.next_end(&rest), Some(first.len() - cut));
         }
     }
 

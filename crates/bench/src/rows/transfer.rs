@@ -6,7 +6,7 @@ use crate::row::{Check, Row};
 
 /// The major that Debian's pgcopydb supports.
 const PGCOPYDB_MAJOR: u32 = 15;
-const PGCOPYDB: &str = "timeout 300 pgcopydb clone --dir $OUT --source $SOURCE --target $TARGET \
+const PGCOPYDB: &str = "timeout 60 pgcopydb clone --dir $OUT --source $SOURCE --target $TARGET \
     --table-jobs 2 --index-jobs 2 --split-tables-larger-than 100MB";
 
 const UPLOADED: Check = Check { actual: "pghaul restore -f - $OBJECT", ..COPY };

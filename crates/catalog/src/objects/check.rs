@@ -45,8 +45,10 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     if !reader.db.options.content.schema {
         return Ok(());
     }
-    let tables = relation::oids(&reader.db, |_, relation| relation.is_needed && relation.is_table());
-    let commented = HashSet::from_iter(reader.rows::<Commented>()?.iter().map(|row| row.constraint));
+    let tables =
+        relation::oids(&reader.db, |_, relation| relation.is_needed && relation.is_table());
+    let commented =
+        HashSet::from_iter(reader.rows::<Commented>()?.iter().map(|row| row.constraint));
     for row in reader.rows_of::<ConstraintRow>(&tables)? {
         let db = &mut reader.db;
         let table = db.find_relation(row.relation)?;
@@ -72,15 +74,23 @@ fn add_check(db: &mut Database, table: Id, kind: Kind, row: ConstraintRow) -> Re
     Ok(())
 }
 
-fn add_not_null(db: &mut Database, table: Id, column: i32, row: ConstraintRow, commented: &HashSet<Oid>) -> Result<()> {
+fn add_not_null(
+    db: &mut Database,
+    table: Id,
+    column: i32,
+    row: ConstraintRow,
+    commented: &HashSet<Oid>,
+) -> Result<()> {
     let ConstraintRow { oid, name, is_local, no_inherit, .. } = row;
     let relation = db.relation(table)?;
-    let usual_name = [&db[table].name[..], b"_", relation.column(column)?.name(), b"_not_null"].concat();
+    let usual_name =
+        [&db[table].name[..], b"_", relation.column(column)?.name(), b"_not_null"].concat();
     // A binary upgrade marks the constraint as inherited afterwards, and finds it by its name.
     let is_referred_to = commented.contains(&oid)
         || (db.options.binary_upgrade && !relation.class.is_partition && !is_local);
     let name = (is_referred_to || *name != *usual_name).then_some(name);
-    db.relation_mut(table)?.column_mut(column)?.not_null = Some(NotNull { name, oid, is_local, no_inherit });
+    db.relation_mut(table)?.column_mut(column)?.not_null =
+        Some(NotNull { name, oid, is_local, no_inherit });
     Ok(())
 }
 
@@ -102,7 +112,10 @@ fn settle_inherited_not_nulls(db: &mut Database, table: Id) -> Result<()> {
 
 impl Check {
     /// The constraints that are part of `table`'s own entry.
-    pub(super) fn inline_ones<'a>(db: &'a Database, table: &'a Relation) -> impl Iterator<Item = (Id, &'a Check)> {
+    pub(super) fn inline_ones<'a>(
+        db: &'a Database,
+        table: &'a Relation,
+    ) -> impl Iterator<Item = (Id, &'a Check)> {
         table.checks.iter().filter(|&&id| db[id].inline).filter_map(|&id| Some((id, db.get(id)?)))
     }
 }
@@ -116,7 +129,11 @@ impl Object for Check {
         if self.is_local {
             let mut sql = out.sql();
             out.add_constraint(&mut sql, "", self.table).text(&self.definition).raw(";\n");
-            out.define_constraint(self.table, "", Entry { definition: Some(&sql), ..out.entry(self.kind) })?;
+            out.define_constraint(
+                self.table,
+                "",
+                Entry { definition: Some(&sql), ..out.entry(self.kind) },
+            )?;
         }
         out.comment(&out.subject_on("CONSTRAINT", " ON", self.table))
     }

@@ -129,7 +129,11 @@ impl Relation {
     }
 
     /// The parents' columns that `column` inherits from.
-    pub(super) fn inherited_from<'a>(&'a self, column: &'a Column, db: &'a Database) -> impl Iterator<Item = &'a Column> {
+    pub(super) fn inherited_from<'a>(
+        &'a self,
+        column: &'a Column,
+        db: &'a Database,
+    ) -> impl Iterator<Item = &'a Column> {
         let parents = self.parents.iter().filter_map(|&parent| db.get::<Relation>(parent));
         parents.filter_map(|parent| parent.live_columns().find(|c| c.name() == column.name()))
     }
@@ -142,7 +146,8 @@ impl Relation {
 
 impl Column {
     fn new(attribute: Attribute) -> Column {
-        let not_null = attribute.is_not_null.then(|| NotNull { is_local: true, ..NotNull::default() });
+        let not_null =
+            attribute.is_not_null.then(|| NotNull { is_local: true, ..NotNull::default() });
         Column { attribute, default: None, not_null }
     }
 

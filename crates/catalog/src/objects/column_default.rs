@@ -51,7 +51,8 @@ fn add(db: &mut Database, oid: Option<Oid>, default: ColumnDefault) -> Result<()
     let inline = column.attribute.generated != Generated::No
         || (relation.class.kind != RelationKind::View && relation.declares(column, db));
     let catalog = oid.map_or(Oid::NONE, |_| catalogs::PG_ATTRDEF);
-    let node = Node::new(Rank::ColumnDefault, catalog, oid.unwrap_or_default(), db[table].name.clone());
+    let node =
+        Node::new(Rank::ColumnDefault, catalog, oid.unwrap_or_default(), db[table].name.clone());
     let node = db.piece_of(table, node);
     let id = match (inline, oid) {
         (true, Some(_)) => db.insert_inline(node, default),
@@ -98,7 +99,8 @@ impl Object for ColumnDefault {
         create.raw(" SET DEFAULT ").text(&self.expression).raw(";\n");
         out.db.alter_table(&mut drop, "", self.table).raw(" ALTER COLUMN ").ident(column);
         drop.raw(" DROP DEFAULT;\n");
-        let entry = Entry { definition: Some(&create), drop: Some(&drop), ..out.entry(Kind::Default) };
+        let entry =
+            Entry { definition: Some(&create), drop: Some(&drop), ..out.entry(Kind::Default) };
         out.define_piece(self.table, Entry { tag: column, ..entry })
     }
 

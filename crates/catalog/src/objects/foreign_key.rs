@@ -27,10 +27,13 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         return Ok(());
     }
     let tables = relation::oids(&reader.db, |node, r| node.is_defined() && r.is_local_table());
-    for ForeignKeyRow { oid, name, table, referenced_index, definition } in reader.rows_of(&tables)? {
+    for ForeignKeyRow { oid, name, table, referenced_index, definition } in
+        reader.rows_of(&tables)?
+    {
         let db = &mut reader.db;
         let table = db.find_relation(table)?;
-        let mut node = db.piece_of(table, Node::new(Rank::ForeignKey, catalogs::PG_CONSTRAINT, oid, name));
+        let mut node =
+            db.piece_of(table, Node::new(Rank::ForeignKey, catalogs::PG_CONSTRAINT, oid, name));
         if let Some(index) = db.find(catalogs::PG_CLASS, referenced_index) {
             collect_attaches(db, index, &mut node.dependencies);
         }

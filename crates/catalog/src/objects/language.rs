@@ -64,7 +64,8 @@ impl Language {
         ];
         let mut sql = db.sql();
         for (keyword, oid) in all.into_iter().filter(|&(_, oid)| oid != Oid::NONE) {
-            let function = db.find(catalogs::PG_PROC, oid).filter(|&id| !db[id].parts.is_empty())?;
+            let function =
+                db.find(catalogs::PG_PROC, oid).filter(|&id| !db[id].parts.is_empty())?;
             sql.raw(keyword).text(&db.qualified(function));
         }
         Some(sql)

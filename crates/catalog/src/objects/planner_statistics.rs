@@ -57,16 +57,21 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     if !db.options.content.statistics {
         return Ok(());
     }
-    let oids: Vec<Oid> = db.ids().filter(|&id| has_statistics(db, id)).map(|id| db[id].object.oid).collect();
+    let oids: Vec<Oid> =
+        db.ids().filter(|&id| has_statistics(db, id)).map(|id| db[id].object.oid).collect();
     let mut columns = Grouped::new(reader.rows_of::<ColumnStatistics>(&oids)?, |row| row.relation);
     for sizes in reader.rows_of::<Sizes>(&oids)? {
         let db = &mut reader.db;
         let subject = db.find_relation(sizes.oid)?;
-        let mut node = db.piece_of(subject, Node::synthetic(Rank::PlannerStatistics, db[subject].name.clone()));
+        let mut node = db
+            .piece_of(subject, Node::synthetic(Rank::PlannerStatistics, db[subject].name.clone()));
         (node.owner, node.parts, node.dependencies) = (None, Parts::STATISTICS, vec![subject]);
         // Building an index and refreshing a materialized view both overwrite the statistics.
         let index = db.get::<Index>(subject);
-        let refresh = db.get::<Relation>(subject).filter(|r| r.class.kind == RelationKind::MaterializedView).and_then(|r| r.data);
+        let refresh = db
+            .get::<Relation>(subject)
+            .filter(|r| r.class.kind == RelationKind::MaterializedView)
+            .and_then(|r| r.data);
         node.dependencies.extend(refresh.or(index.and_then(|index| index.constraint)));
         if index.is_some() || refresh.is_some() {
             node.section = Section::PostData;

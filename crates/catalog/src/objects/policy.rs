@@ -55,7 +55,9 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 impl Object for RowSecurity {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
         let mut sql = out.sql();
-        sql.raw("ALTER TABLE ").text(&out.db.qualified(self.table)).raw(" ENABLE ROW LEVEL SECURITY;");
+        sql.raw("ALTER TABLE ")
+            .text(&out.db.qualified(self.table))
+            .raw(" ENABLE ROW LEVEL SECURITY;");
         let dependencies = &[self.table.entry()];
         out.push(Entry { definition: Some(&sql), dependencies, ..out.entry(Kind::RowSecurity) })
     }

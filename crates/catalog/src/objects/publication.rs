@@ -54,7 +54,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         return Ok(());
     }
     for row in publications {
-        let node = Node::new(Rank::Publication, catalogs::PG_PUBLICATION, row.oid, row.name.clone());
+        let node =
+            Node::new(Rank::Publication, catalogs::PG_PUBLICATION, row.oid, row.name.clone());
         reader.add(node.owned_by(row.owner), row);
     }
     for row in reader.rows::<PublishedTable>()? {

@@ -73,7 +73,10 @@ impl Object for Schema {
 /// The entry creates nothing: it is there to give the schema its owner.
 fn write_changes_to_public(out: &mut Output<'_>, subject: &Subject<'_>) -> Result<()> {
     let mut create = out.sql();
-    out.extension_member(subject, create.raw("-- *not* creating schema, since initdb creates it\n"));
+    out.extension_member(
+        subject,
+        create.raw("-- *not* creating schema, since initdb creates it\n"),
+    );
     out.define(Entry {
         definition: Some(&create),
         drop: Some(b"-- *not* dropping schema, since initdb creates it\n"),

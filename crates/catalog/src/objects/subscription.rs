@@ -92,7 +92,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
         let db = &mut reader.db;
         let table = &db[db.require(catalogs::PG_CLASS, row.table, "table")?];
         let parent = db.require(catalogs::PG_SUBSCRIPTION, row.subscription, "subscription")?;
-        let node = db.piece_of(parent, Node::synthetic(Rank::SubscriptionTable, table.name.clone()));
+        let node =
+            db.piece_of(parent, Node::synthetic(Rank::SubscriptionTable, table.name.clone()));
         db.insert(Node { schema: table.schema, ..node }, row);
     }
     Ok(())

@@ -18,7 +18,8 @@ row! {
 pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     for row in reader.rows::<Transform>()? {
         // It has no name, and is sorted by this instead.
-        let name = Name::from(&**reader.db.sql().text(&row.type_name).raw(" ").ident(&row.language));
+        let name =
+            Name::from(&**reader.db.sql().text(&row.type_name).raw(" ").ident(&row.language));
         reader.add(Node::new(Rank::Transform, catalogs::PG_TRANSFORM, row.oid, name), row);
     }
     Ok(())

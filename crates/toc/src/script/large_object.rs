@@ -18,7 +18,7 @@ pub struct LargeObjectText {
 
 impl LargeObjectText {
     /// The bytes in one `lowrite`. Pieces that are multiples of this give stock's text.
-    pub const WRITE_SIZE: usize = 16 << 10;
+    pub(crate) const WRITE_SIZE: usize = 16 << 10;
 
     /// Starts an object.
     pub fn open(&self, oid: Oid, out: &mut Vec<u8>) {

@@ -70,7 +70,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 /// Adds the node that fills `relation`.
 fn add(db: &mut Database, relation: Id, rank: Rank, object: impl Object) -> Result<()> {
     let node = Node::new(rank, Oid::NONE, db[relation].object.oid, db[relation].name.clone());
-    let node = Node { parts: Parts::DATA, dependencies: vec![relation], ..db.piece_of(relation, node) };
+    let node =
+        Node { parts: Parts::DATA, dependencies: vec![relation], ..db.piece_of(relation, node) };
     let id = db.insert(node, object);
     db.relation_mut(relation)?.data = Some(id);
     Ok(())
@@ -84,9 +85,10 @@ fn configuration_relations(reader: &mut Reader<'_>) -> Result<HashMap<Oid, Optio
         // An extension goes on listing a table that was dropped from it.
         let Some(id) = db.find(catalogs::PG_CLASS, relation) else { continue };
         let Some(schema) = db[id].schema.map(|schema| &db[schema]) else { continue };
-        let is_asked_for = db.find(catalogs::PG_EXTENSION, extension).is_some_and(|e| db[e].is_defined())
-            || selection.tables.included.contains(&relation)
-            || schema.parts.contains(Parts::DATA);
+        let is_asked_for =
+            db.find(catalogs::PG_EXTENSION, extension).is_some_and(|e| db[e].is_defined())
+                || selection.tables.included.contains(&relation)
+                || schema.parts.contains(Parts::DATA);
         let is_excluded = selection.extensions.parts(extension, Parts::all()).is_empty()
             || selection.tables.excluded.contains(&relation)
             || selection.schemas.excluded.contains(&schema.object.oid);
@@ -113,8 +115,10 @@ fn leave_out_unlogged(db: &mut Database, relations: &mut Vec<Id>) {
     if !is_asked && !db.session.is_standby {
         return;
     }
-    let is_unlogged = |id| db.relation(id).is_ok_and(|r| r.class.persistence == Persistence::Unlogged);
-    let names = relations.extract_if(.., |&mut id| is_unlogged(id)).map(|id| shown(&db.qualified(id)));
+    let is_unlogged =
+        |id| db.relation(id).is_ok_and(|r| r.class.persistence == Persistence::Unlogged);
+    let names =
+        relations.extract_if(.., |&mut id| is_unlogged(id)).map(|id| shown(&db.qualified(id)));
     let details: Vec<String> = names.collect();
     if !is_asked && !details.is_empty() {
         db.warn(Warning {

@@ -48,7 +48,11 @@ struct Rows {
 }
 
 /// Adds the nodes for `tables`, which are locked by now.
-pub(super) fn read(reader: &mut Reader<'_>, tables: &[Id], mut filters: HashMap<Oid, Option<Text>>) -> Result<()> {
+pub(super) fn read(
+    reader: &mut Reader<'_>,
+    tables: &[Id],
+    mut filters: HashMap<Oid, Option<Text>>,
+) -> Result<()> {
     if tables.is_empty() {
         return Ok(());
     }
@@ -91,7 +95,9 @@ fn follow_foreign_keys(reader: &mut Reader<'_>) -> Result<()> {
         let (table, referenced) = (db.find_relation(table)?, db.find_relation(referenced)?);
         let is_enforced = db[referenced].extension.is_some()
             || (!db.options.content.schema && db[table].is_defined());
-        if let (true, Some(rows), Some(first)) = (is_enforced, db.relation(table)?.data, db.relation(referenced)?.data) {
+        if let (true, Some(rows), Some(first)) =
+            (is_enforced, db.relation(table)?.data, db.relation(referenced)?.data)
+        {
             db.depend(rows, first);
         }
     }
@@ -111,9 +117,15 @@ impl Rows {
             table: name(self.table),
             root: self.root.map(name),
             columns: columns()
-                .map(|c| DataColumn { name: c.name.clone(), generated: c.generated != Generated::No })
+                .map(|c| DataColumn {
+                    name: c.name.clone(),
+                    generated: c.generated != Generated::No,
+                })
                 .collect(),
-            overrides_identity: relation.columns.iter().any(|c| c.attribute.identity == Identity::Always),
+            overrides_identity: relation
+                .columns
+                .iter()
+                .any(|c| c.attribute.identity == Identity::Always),
             filter: self.filter.as_deref().map(Vec::from),
             storage: match (class.kind, class.access_method.as_deref()) {
                 (RelationKind::Foreign, _) => Storage::Foreign,
@@ -135,7 +147,8 @@ impl Object for Rows {
         let data = self.describe(db, db.relation(self.table)?);
         let target = db.qualified(self.root.unwrap_or(self.table));
         let note = self.root.map(|_| {
-            let one_line = target.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte });
+            let one_line =
+                target.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte });
             b"-- load via partition root ".iter().copied().chain(one_line).collect::<Vec<u8>>()
         });
         let mut copy = out.sql();

@@ -28,7 +28,12 @@ pub(super) fn read(reader: &mut Reader<'_>, sequences: &[Id]) -> Result<()> {
     })?;
     for (oid, last, is_called) in values {
         let sequence = reader.db.find_relation(oid)?;
-        super::add(&mut reader.db, sequence, Rank::SequenceValue, Value { sequence, last, is_called })?;
+        super::add(
+            &mut reader.db,
+            sequence,
+            Rank::SequenceValue,
+            Value { sequence, last, is_called },
+        )?;
     }
     Ok(())
 }
@@ -37,7 +42,11 @@ impl Object for Value {
     fn write(&self, out: &mut Output<'_>) -> Result<()> {
         let mut sql = out.sql();
         sql.raw("SELECT pg_catalog.setval(").literal(&out.qualified());
-        sql.raw(", ").number(self.last).raw(if self.is_called { ", true);\n" } else { ", false);\n" });
+        sql.raw(", ").number(self.last).raw(if self.is_called {
+            ", true);\n"
+        } else {
+            ", false);\n"
+        });
         out.push(Entry {
             object: CatalogId::default(),
             definition: Some(&sql),

@@ -39,7 +39,10 @@ pub(super) fn read(reader: &mut Reader<'_>, oids: &[Oid]) -> Result<()> {
         let db = &mut reader.db;
         let (index_id, index) = row.index(db)?;
         let name = std::mem::take(&mut row.name);
-        let node = db.piece_of(index.table, Node::new(Rank::Constraint, catalogs::PG_CONSTRAINT, row.oid, name));
+        let node = db.piece_of(
+            index.table,
+            Node::new(Rank::Constraint, catalogs::PG_CONSTRAINT, row.oid, name),
+        );
         let id = db.insert(node, row);
         if let Some(index) = db.get_mut::<Index>(index_id) {
             index.constraint = Some(id);

@@ -4,9 +4,8 @@ mod constraint;
 
 use foldhash::HashMap;
 
-
-use super::relation::files::Files;
 use super::relation;
+use super::relation::files::Files;
 use crate::framework::prelude::*;
 
 row! {
@@ -67,7 +66,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
     for mut row in rows {
         let db = &mut reader.db;
         let table = db.find_relation(row.table)?;
-        let node = Node::new(Rank::Index, catalogs::PG_CLASS, row.oid, std::mem::take(&mut row.name));
+        let node =
+            Node::new(Rank::Index, catalogs::PG_CLASS, row.oid, std::mem::take(&mut row.name));
         let (parent, constraint, files) = (row.parent, row.constraint, files.remove(&row.oid));
         let index = Index { row, table, constraint: None, attaches: Vec::new(), files };
         let id = db.insert(db.piece_of(table, node), index);

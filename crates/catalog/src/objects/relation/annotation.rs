@@ -32,7 +32,11 @@ pub(super) fn read_column_privileges(reader: &mut Reader<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn write_comments_and_labels(out: &mut Output<'_>, relation: &Relation, subject: &Subject<'_>) -> Result<()> {
+pub(super) fn write_comments_and_labels(
+    out: &mut Output<'_>,
+    relation: &Relation,
+    subject: &Subject<'_>,
+) -> Result<()> {
     let db = out.db;
     let part = |number| match number {
         0 => Ok(subject.clone()),
@@ -64,7 +68,11 @@ pub(super) fn write_comments_and_labels(out: &mut Output<'_>, relation: &Relatio
     Ok(())
 }
 
-pub(super) fn write_privileges(out: &mut Output<'_>, relation: &Relation, subject: &Subject<'_>) -> Result<()> {
+pub(super) fn write_privileges(
+    out: &mut Output<'_>,
+    relation: &Relation,
+    subject: &Subject<'_>,
+) -> Result<()> {
     let object_type = if relation.is_sequence() { ObjectType::Sequence } else { ObjectType::Table };
     let mut dependencies = vec![subject.after];
     // Revoking from the table revokes from its columns too, so theirs must come after.

@@ -40,7 +40,9 @@ impl Files {
             upgrade::keep_type(sql, row_type, self.array_type.unwrap_or_default());
         }
         let oids: &[_] = match self.is_index {
-            true => &[("index_pg_class_oid", Some(self.oid)), ("index_relfilenode", Some(self.file))],
+            true => {
+                &[("index_pg_class_oid", Some(self.oid)), ("index_relfilenode", Some(self.file))]
+            }
             false => &[
                 ("heap_pg_class_oid", Some(self.oid)),
                 ("heap_relfilenode", Some(self.file).filter(|&file| file != Oid::NONE)),
@@ -72,7 +74,12 @@ impl Files {
     }
 }
 
-fn update_horizons<'s>(sql: &'s mut Sql, whose: &'static str, xid: u32, multixact: u32) -> &'s mut Sql {
+fn update_horizons<'s>(
+    sql: &'s mut Sql,
+    whose: &'static str,
+    xid: u32,
+    multixact: u32,
+) -> &'s mut Sql {
     sql.raw("\n-- For binary upgrade, set ").raw(whose).raw("'s relfrozenxid and relminmxid\n");
     sql.raw("UPDATE pg_catalog.pg_class\nSET relfrozenxid = '").number(xid);
     sql.raw("', relminmxid = '").number(multixact).raw("'\nWHERE oid = ")

@@ -15,9 +15,9 @@ pub(super) mod view;
 
 use toc::RelKind;
 
-use super::column::Column;
-use self::sequence::Sequence;
 use self::files::Files;
+use self::sequence::Sequence;
+use super::column::Column;
 use super::foreign_data::foreign_options;
 use crate::framework::prelude::*;
 
@@ -142,7 +142,8 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
 fn add(reader: &mut Reader<'_>, mut class: Class) -> Result<()> {
     let schema = reader.db.schema(class.schema)?;
     let parts = reader.selection.tables.parts(class.oid, reader.db[schema].contents);
-    let node = Node::new(Rank::Relation, catalogs::PG_CLASS, class.oid, std::mem::take(&mut class.name));
+    let node =
+        Node::new(Rank::Relation, catalogs::PG_CLASS, class.oid, std::mem::take(&mut class.name));
     let node = node.in_schema(schema).owned_by(class.owner).with_acl(class.acl.take());
     let kind = class.kind;
     let relation = Relation {

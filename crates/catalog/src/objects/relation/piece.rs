@@ -18,8 +18,14 @@ impl Database {
     }
 
     /// Appends `ALTER TABLE name`, with `FOREIGN` if it is, and `only` before the name.
-    pub(in crate::objects) fn alter_table<'s>(&self, sql: &'s mut Sql, only: &'static str, id: Id) -> &'s mut Sql {
-        let is_foreign = self.get::<Relation>(id).is_some_and(|r| r.class.kind == RelationKind::Foreign);
+    pub(in crate::objects) fn alter_table<'s>(
+        &self,
+        sql: &'s mut Sql,
+        only: &'static str,
+        id: Id,
+    ) -> &'s mut Sql {
+        let is_foreign =
+            self.get::<Relation>(id).is_some_and(|r| r.class.kind == RelationKind::Foreign);
         sql.raw(if is_foreign { "ALTER FOREIGN TABLE " } else { "ALTER TABLE " });
         sql.raw(only).text(&self.qualified(id))
     }
@@ -27,7 +33,12 @@ impl Database {
 
 impl Output<'_> {
     /// Writes the main entry of a constraint of `table` that `ALTER TABLE` adds.
-    pub(in crate::objects) fn define_constraint(&mut self, table: Id, only: &'static str, entry: Entry<'_>) -> Result<()> {
+    pub(in crate::objects) fn define_constraint(
+        &mut self,
+        table: Id,
+        only: &'static str,
+        entry: Entry<'_>,
+    ) -> Result<()> {
         let mut drop = self.sql();
         self.db.alter_table(&mut drop, only, table);
         drop.raw(" DROP CONSTRAINT ").ident(&self.node.name).raw(";\n");
@@ -35,8 +46,17 @@ impl Output<'_> {
     }
 
     /// Appends the start of the command that adds the node to `table` as a constraint.
-    pub(in crate::objects) fn add_constraint<'s>(&self, sql: &'s mut Sql, only: &'static str, table: Id) -> &'s mut Sql {
-        self.db.alter_table(sql, only, table).raw("\n    ADD CONSTRAINT ").ident(&self.node.name).raw(" ")
+    pub(in crate::objects) fn add_constraint<'s>(
+        &self,
+        sql: &'s mut Sql,
+        only: &'static str,
+        table: Id,
+    ) -> &'s mut Sql {
+        self.db
+            .alter_table(sql, only, table)
+            .raw("\n    ADD CONSTRAINT ")
+            .ident(&self.node.name)
+            .raw(" ")
     }
 
     /// Writes the main entry of a piece of `table`, which is tagged with both their names.

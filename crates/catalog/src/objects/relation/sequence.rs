@@ -2,9 +2,9 @@
 
 use toc::Section;
 
-use crate::objects::column::Identity;
 use super::{Persistence, Relation};
 use crate::framework::prelude::*;
+use crate::objects::column::Identity;
 
 letters! {
     /// By the OID of the type.
@@ -70,8 +70,13 @@ impl Sequence {
             }
         }
         out.extension_member(subject, &mut create);
-        out.define(Entry { definition: Some(&create), drop: Some(&drop), ..out.entry(Kind::Sequence) })?;
-        if let Some(table) = table.filter(|&table| !self.is_identity && out.db[table].is_defined()) {
+        out.define(Entry {
+            definition: Some(&create),
+            drop: Some(&drop),
+            ..out.entry(Kind::Sequence)
+        })?;
+        if let Some(table) = table.filter(|&table| !self.is_identity && out.db[table].is_defined())
+        {
             self.write_owner(out, table)?;
         }
         out.comment(subject)?;
@@ -88,17 +93,31 @@ impl Sequence {
         self.write_parameters(sql).raw(";\n");
     }
 
-    fn write_identity(&self, out: &Output<'_>, table: Id, persistence: Persistence, sql: &mut Sql) -> Result<()> {
+    fn write_identity(
+        &self,
+        out: &Output<'_>,
+        table: Id,
+        persistence: Persistence,
+        sql: &mut Sql,
+    ) -> Result<()> {
         let relation = out.db.relation(table)?;
         let column = relation.column(self.column)?;
         sql.raw("ALTER TABLE ").text(&out.db.qualified(table));
         sql.raw(" ALTER COLUMN ").ident(column.name()).raw(" ADD GENERATED ");
-        sql.raw(if column.attribute.identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" });
+        sql.raw(if column.attribute.identity == Identity::Always {
+            "ALWAYS"
+        } else {
+            "BY DEFAULT"
+        });
         sql.raw(" AS IDENTITY (\n    SEQUENCE NAME ").text(&out.qualified()).raw("\n");
         // Before 15 every sequence is logged, and the server knows no word for it.
         let can_differ = out.db.session.major.max(out.db.session.target).0 >= 15;
         if persistence != relation.class.persistence && can_differ {
-            sql.raw(if persistence == Persistence::Unlogged { "    UNLOGGED\n" } else { "    LOGGED\n" });
+            sql.raw(if persistence == Persistence::Unlogged {
+                "    UNLOGGED\n"
+            } else {
+                "    LOGGED\n"
+            });
         }
         self.write_parameters(sql).raw("\n);\n");
         Ok(())
@@ -110,10 +129,13 @@ impl Sequence {
             Width::Integer => i32::MAX.into(),
             Width::Bigint => i64::MAX,
         };
-        let (usual_min, usual_max) = if self.increment > 0 { (1, largest) } else { (-largest - 1, -1) };
+        let (usual_min, usual_max) =
+            if self.increment > 0 { (1, largest) } else { (-largest - 1, -1) };
         sql.raw("    START WITH ").number(self.start);
         sql.raw("\n    INCREMENT BY ").number(self.increment);
-        for (keyword, limit, usual) in [("MINVALUE", self.min, usual_min), ("MAXVALUE", self.max, usual_max)] {
+        for (keyword, limit, usual) in
+            [("MINVALUE", self.min, usual_min), ("MAXVALUE", self.max, usual_max)]
+        {
             match limit == usual {
                 true => sql.raw("\n    NO ").raw(keyword),
                 false => sql.raw("\n    ").raw(keyword).raw(" ").number(limit),
@@ -126,7 +148,11 @@ impl Sequence {
         let column = out.db.relation(table)?.column(self.column)?;
         let mut sql = out.sql();
         sql.raw("ALTER SEQUENCE ").text(&out.qualified());
-        sql.raw(" OWNED BY ").text(&out.db.qualified(table)).raw(".").ident(column.name()).raw(";\n");
+        sql.raw(" OWNED BY ")
+            .text(&out.db.qualified(table))
+            .raw(".")
+            .ident(column.name())
+            .raw(";\n");
         let entry = out.extra_entry(Kind::SequenceOwnedBy, Section::PreData, &out.node.name);
         out.push(Entry { definition: Some(&sql), dependencies: &[out.id.entry()], ..entry })
     }

@@ -2,11 +2,11 @@
 
 use toc::Major;
 
-use crate::objects::column::{Column, Generated, NotNull};
 use super::{Persistence, Relation, RelationKind, ReplicaIdentity, table_upgrade, view};
 use crate::array;
 use crate::framework::prelude::*;
 use crate::objects::check::Check;
+use crate::objects::column::{Column, Generated, NotNull};
 use crate::objects::column_default::ColumnDefault;
 
 /// The first major that takes `NOT NULL column` in the list of a table's constraints.
@@ -19,7 +19,8 @@ pub(super) fn write_create(
     sql: &mut Sql,
 ) -> Result<()> {
     let class = &table.class;
-    let is_unlogged = class.persistence == Persistence::Unlogged && class.kind != RelationKind::Partitioned;
+    let is_unlogged =
+        class.persistence == Persistence::Unlogged && class.kind != RelationKind::Partitioned;
     subject.write(sql.raw(if is_unlogged { "CREATE UNLOGGED " } else { "CREATE " }));
     if class.kind == RelationKind::MaterializedView {
         write_options(table, sql);
@@ -133,7 +134,11 @@ fn write_not_null(sql: &mut Sql, not_null: &NotNull, column: Option<&[u8]>) {
 }
 
 /// The table's own `NOT NULL` on a column that it does not declare.
-fn inherited_column_not_null<'c>(db: &Database, table: &Relation, column: &'c Column) -> Option<&'c NotNull> {
+fn inherited_column_not_null<'c>(
+    db: &Database,
+    table: &Relation,
+    column: &'c Column,
+) -> Option<&'c NotNull> {
     let is_inherited = !column.attribute.is_dropped && !table.declares(column, db);
     column.not_null.as_ref().filter(|not_null| is_inherited && not_null.is_local)
 }
@@ -163,7 +168,8 @@ fn write_clauses(db: &Database, table: &Relation, sql: &mut Sql) {
 
 fn write_options(table: &Relation, sql: &mut Sql) {
     let lists = [(&table.details.options, ""), (&table.details.toast_options, "toast.")];
-    let mut lists = lists.into_iter().filter_map(|(list, prefix)| Some((list.as_ref()?, prefix))).peekable();
+    let mut lists =
+        lists.into_iter().filter_map(|(list, prefix)| Some((list.as_ref()?, prefix))).peekable();
     if lists.peek().is_some() {
         sql.raw("\nWITH (");
         sql.list(", ", lists, |sql, (list, prefix)| array::reloptions(sql, list, prefix)).raw(")");

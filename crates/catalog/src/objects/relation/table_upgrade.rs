@@ -3,13 +3,18 @@
 //! The table was created with all its columns and without parents. These commands bring back the
 //! dropped columns, the inheritance and the state that only the catalogs hold.
 
-use crate::objects::column::Column;
+use super::files::Files;
 use super::{Relation, RelationKind};
 use crate::framework::prelude::*;
 use crate::objects::check::Check;
-use super::files::Files;
+use crate::objects::column::Column;
 
-pub(super) fn write(out: &Output<'_>, table: &Relation, files: &Files, sql: &mut Sql) -> Result<()> {
+pub(super) fn write(
+    out: &Output<'_>,
+    table: &Relation,
+    files: &Files,
+    sql: &mut Sql,
+) -> Result<()> {
     let mut regclass = out.sql();
     regclass.literal(&out.qualified()).raw("::pg_catalog.regclass");
     let upgrade = Upgrade { out, table, regclass: &regclass };
@@ -57,9 +62,13 @@ impl Upgrade<'_> {
         sql.raw("\n-- For binary upgrade, recreate dropped columns.\n");
         sql.raw("UPDATE pg_catalog.pg_attribute\n");
         sql.raw("SET attlen = v.dlen, attalign = v.dalign, attbyval = false\nFROM (VALUES ");
-        sql.list(",\n             ", dropped.clone().zip(&files.dropped_layouts), |sql, (column, layout)| {
-            sql.raw("(").literal(column.name()).raw(", ").text(layout).raw(")")
-        });
+        sql.list(
+            ",\n             ",
+            dropped.clone().zip(&files.dropped_layouts),
+            |sql, (column, layout)| {
+                sql.raw("(").literal(column.name()).raw(", ").text(layout).raw(")")
+            },
+        );
         sql.raw(") v(dname, dlen, dalign)\nWHERE attrelid = ").text(self.regclass);
         sql.raw("\n  AND attname = v.dname;\n");
         for column in dropped {
@@ -109,7 +118,13 @@ impl Upgrade<'_> {
         self.mark_inherited(sql, "c", "\n  AND conname", &names);
     }
 
-    fn mark_inherited(&self, sql: &mut Sql, letter: &'static str, condition: &'static str, values: &[Vec<u8>]) {
+    fn mark_inherited(
+        &self,
+        sql: &mut Sql,
+        letter: &'static str,
+        condition: &'static str,
+        values: &[Vec<u8>],
+    ) {
         if !values.is_empty() {
             sql.raw("UPDATE pg_catalog.pg_constraint\nSET conislocal = false\nWHERE contype = '");
             sql.raw(letter).raw("' AND conrelid = ").text(self.regclass).raw(condition);

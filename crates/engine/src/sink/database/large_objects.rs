@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use pg::{Format, Param};
+use pg::Param;
 use toc::{Command, Entry, Oid, Renderer, Sql};
 
 use super::LoadError;
 use super::resume::Record;
 use super::worker::Worker;
 use crate::Result;
-use crate::source::{ObjectPiece, Objects};
+use crate::source::{CHUNK_BYTES, ObjectPiece, Objects};
 
 /// Writes pieces that lie end to end in `$1`.
 const WRITE: &str = "
@@ -18,6 +18,11 @@ const WRITE: &str = "
       FROM ROWS FROM (pg_catalog.unnest($2::pg_catalog.oid[]), pg_catalog.unnest($3::pg_catalog.int8[]),
                       pg_catalog.unnest($4::pg_catalog.int4[]), pg_catalog.unnest($5::pg_catalog.int4[]))
         AS piece (object, at, start, length)";
+
+/// A backend copies `$1` several times, and glibc would return those pages to the kernel after each
+/// statement, which costs a quarter of the time. It keeps them once it has freed a larger block.
+const KEEP_FREED_MEMORY: &[u8] =
+    b"SELECT pg_catalog.octet_length(pg_catalog.repeat(pg_catalog.repeat('x', 4000), 2000))";
 
 /// The command that creates `oids`.
 pub(super) fn creation(oids: Vec<Oid>) -> Command {
@@ -110,6 +115,11 @@ impl Worker<'_, '_> {
         if self.run.job.data_creates_objects {
             self.create_from_data(objects)?;
         }
+        if objects.bytes.len() > CHUNK_BYTES / 2 && !std::mem::replace(&mut self.keeps_memory, true)
+        {
+            // Only speed depends on it.
+            let _ = self.attempt_sql(KEEP_FREED_MEMORY)?;
+        }
         let is_wanted = |piece: &ObjectPiece| {
             piece.length > 0 && !self.run.refused_objects.lock().contains(&piece.oid)
         };
@@ -147,7 +157,7 @@ impl Worker<'_, '_> {
         ];
         let texts = columns.iter().map(|column| Param::Text(column));
         let params: Vec<_> = [Param::Binary(bytes)].into_iter().chain(texts).collect();
-        self.attempt(|connection| connection.query_with(WRITE, &params, Format::Text).map(drop))
+        self.attempt(|connection| connection.execute_with(WRITE, &params))
     }
 
     fn create_from_data(&mut self, objects: &Objects) -> Result<()> {
