@@ -10,7 +10,7 @@ use super::LoadError;
 use super::resume::Record;
 use super::worker::Worker;
 use crate::Result;
-use crate::source::{CHUNK_BYTES, ObjectPiece, Objects};
+use crate::source::{ObjectPiece, Objects};
 
 /// Writes pieces that lie end to end in `$1`.
 const WRITE: &str = "
@@ -18,11 +18,6 @@ const WRITE: &str = "
       FROM ROWS FROM (pg_catalog.unnest($2::pg_catalog.oid[]), pg_catalog.unnest($3::pg_catalog.int8[]),
                       pg_catalog.unnest($4::pg_catalog.int4[]), pg_catalog.unnest($5::pg_catalog.int4[]))
         AS piece (object, at, start, length)";
-
-/// A backend copies `$1` several times, and glibc would return those pages to the kernel after each
-/// statement, which costs a quarter of the time. It keeps them once it has freed a larger block.
-const KEEP_FREED_MEMORY: &[u8] =
-    b"SELECT pg_catalog.octet_length(pg_catalog.repeat(pg_catalog.repeat('x', 4000), 2000))";
 
 /// The command that creates `oids`.
 pub(super) fn creation(oids: Vec<Oid>) -> Command {
@@ -114,11 +109,6 @@ impl Worker<'_, '_> {
     pub(super) fn write_objects(&mut self, objects: &Objects) -> Result<()> {
         if self.run.job.data_creates_objects {
             self.create_from_data(objects)?;
-        }
-        if objects.bytes.len() > CHUNK_BYTES / 2 && !std::mem::replace(&mut self.keeps_memory, true)
-        {
-            // Only speed depends on it.
-            let _ = self.attempt_sql(KEEP_FREED_MEMORY)?;
         }
         let is_wanted = |piece: &ObjectPiece| {
             piece.length > 0 && !self.run.refused_objects.lock().contains(&piece.oid)

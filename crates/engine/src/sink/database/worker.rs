@@ -27,8 +27,6 @@ pub(super) struct Worker<'r, 'a> {
     pub(super) role: Name,
     /// Errors since the last record in the ledger.
     pub(super) errors: u64,
-    /// Whether the backend has been readied for long statements of large objects.
-    pub(super) keeps_memory: bool,
 }
 
 /// An open transaction, or a savepoint if one was open already.
@@ -41,14 +39,7 @@ pub(super) enum Unit {
 impl<'r, 'a> Worker<'r, 'a> {
     pub(super) fn new(run: &'r Run<'a>, mut connection: Connection) -> Result<Self> {
         let role = server::set_up(run, &mut connection)?;
-        Ok(Worker {
-            run,
-            connection,
-            session: Session::new(run.renderer),
-            role,
-            errors: 0,
-            keeps_memory: false,
-        })
+        Ok(Worker { run, connection, session: Session::new(run.renderer), role, errors: 0 })
     }
 
     pub(super) fn sql(&self) -> Sql {
