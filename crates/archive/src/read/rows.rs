@@ -15,6 +15,10 @@ use crate::{CHUNK_BYTES, Rows};
 /// The line that ends COPY data. No row can look like it, since a backslash in a value is doubled.
 const END_LINE: &[u8] = b"\\.\n";
 
+/// Chunks are allocated in few sizes and not trimmed, so that each fits where an earlier one was.
+/// With exact sizes, the holes in glibc's heap grow to several times the data that is held.
+const SIZE_STEP: usize = CHUNK_BYTES / 8;
+
 pub(super) enum RowReader<'a> {
     /// Chunks are the frames that were written, and then comes `ending`.
     Indexed {
@@ -92,10 +96,12 @@ impl Unread {
 
     fn take(&mut self, length: usize) -> Vec<u8> {
         let room = if self.finished { 0 } else { self.bytes.len() - length + CHUNK_BYTES };
-        let mut rest = Vec::with_capacity(room);
+        let mut rest = Vec::with_capacity(room.next_multiple_of(SIZE_STEP));
         rest.extend_from_slice(&self.bytes[length..]);
         self.bytes.truncate(length);
-        self.bytes.shrink_to_fit();
+        if self.bytes.capacity() - length > 2 * SIZE_STEP {
+            self.bytes.shrink_to_fit();
+        }
         std::mem::replace(&mut self.bytes, rest)
     }
 }
