@@ -22,6 +22,8 @@ pub(crate) const OURS: &str =
 fn held_at_gate(target: &Database, restore: testkit::Command) -> (Running, impl Drop + use<>) {
     let mut gate = target.session();
     gate.execute("SELECT pg_advisory_lock(1)").unwrap();
+    // TCP's buffers could take the whole table before a second connection is open.
+    let restore = restore.env("PGHOST", target.cluster().socket_dir());
     let restore = restore.args(["-j2", "-d", target.name()]).spawn();
     target.wait_until(&format!(
         "SELECT bool_or(wait_event = 'advisory') AND bool_or(backend_xid IS NOT NULL AND wait_event = 'ClientRead'
