@@ -31,5 +31,5 @@ fn chinook() {
 #[test]
 fn gitlab() {
     let Some(db) = corpus("gitlab") else { return };
-    check::all(db, &["-j2"]);
+    check::all(db, TINY_RANGES);
 }
