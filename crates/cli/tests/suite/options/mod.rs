@@ -70,12 +70,26 @@ fn mismatch(expect: Expect, expected: &Outcome, actual: &Outcome) -> Option<Stri
     }
 }
 
+fn ended_at(outcome: &Outcome) -> Option<&[u8]> {
+    outcome.stdout.split(|&byte| byte == b'\n').find(|line| line.starts_with(b"-- Completed on "))
+}
+
 /// Runs every row, after `common`, and reports all that differ.
 fn check(tool: &str, common: &[&str], table: &str, expect: Expect) {
     let mismatches = each_row(table).filter_map(|row| {
-        let expected = prepared(stock(NEWEST, tool, common), row).spawn();
-        let actual = prepared(drop_in(tool, common), row).run();
-        mismatch(expect, &expected.wait(), &actual).map(|how| format!("## {tool} {row}\n{how}"))
+        let run_both = || {
+            let expected = prepared(stock(NEWEST, tool, common), row).spawn();
+            let actual = prepared(drop_in(tool, common), row).run();
+            (expected.wait(), actual)
+        };
+        let (mut expected, mut actual) = run_both();
+        // A verbose script says when it ended, so only two that ended in one second can be equal.
+        for _ in 0..5 {
+            if matches!(expect, Expect::SameOutput) && ended_at(&expected) != ended_at(&actual) {
+                (expected, actual) = run_both();
+            }
+        }
+        mismatch(expect, &expected, &actual).map(|how| format!("## {tool} {row}\n{how}"))
     });
     let mismatches: Vec<_> = mismatches.collect();
     assert!(mismatches.is_empty(), "{} rows differ:\n{}", mismatches.len(), mismatches.join("\n"));
