@@ -38,13 +38,8 @@ impl Rows {
 
     /// What follows the last of an entry's rows, in an archive and in a script.
     pub fn terminator(entry: &Entry<'_>) -> &'static [u8] {
-        if is_copy(entry) { Rows::END_OF_COPY } else { Rows::END_OF_STATEMENTS }
+        if entry.is_copy() { Rows::END_OF_COPY } else { Rows::END_OF_STATEMENTS }
     }
-}
-
-/// Whether the entry's rows are in COPY's text format, rather than SQL statements.
-pub(crate) fn is_copy(entry: &Entry<'_>) -> bool {
-    entry.copy.is_some_and(|copy| !copy.is_empty())
 }
 
 /// Pieces of large objects, end to end. An object's pieces follow one another.

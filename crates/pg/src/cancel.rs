@@ -2,12 +2,13 @@
 
 use std::ffi::{c_char, c_int};
 use std::net::{Shutdown, TcpStream};
-use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pq_sys::{PGcancel, PGconn};
+use pq_sys::PGcancel;
+
+use crate::Connection;
 
 /// Aborts one connection, from any thread. It does nothing once the connection is closed.
 #[derive(Clone, Default)]
@@ -30,14 +31,11 @@ impl Drop for Target {
 }
 
 impl Canceller {
-    /// # Safety
-    /// `connection` is an open connection that no other thread is using.
-    pub(crate) unsafe fn new(connection: *mut PGconn) -> Canceller {
-        // SAFETY: an open connection has a socket, which stays open during this call.
-        let (request, socket) = unsafe {
-            (pq_sys::PQgetCancel(connection), BorrowedFd::borrow_raw(pq_sys::PQsocket(connection)))
-        };
-        let socket = socket.try_clone_to_owned().ok().map(TcpStream::from);
+    pub(crate) fn new(connection: &Connection) -> Canceller {
+        // SAFETY: the connection is live.
+        let request = unsafe { pq_sys::PQgetCancel(connection.raw()) };
+        let socket = connection.socket().and_then(|socket| socket.try_clone_to_owned().ok());
+        let socket = socket.map(TcpStream::from);
         let target = NonNull::new(request).map(|request| Target { request, socket });
         Canceller(Arc::new(Mutex::new(target)))
     }

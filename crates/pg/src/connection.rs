@@ -89,8 +89,8 @@ impl Connection {
         // SAFETY: the connection is open, and is closed before the handler is dropped.
         unsafe {
             pq_sys::PQsetNoticeProcessor(self.raw(), Some(forward_notice), handler.cast());
-            self.canceller = Canceller::new(self.raw());
         }
+        self.canceller = Canceller::new(&self);
         Ok(self)
     }
 

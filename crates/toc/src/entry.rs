@@ -74,6 +74,11 @@ impl<'a> Entry<'a> {
         self.definition.is_some_and(|sql| sql.starts_with(b"-- load via partition root "))
     }
 
+    /// Whether its data is rows for COPY, rather than SQL statements or large objects.
+    pub fn is_copy(&self) -> bool {
+        self.copy.is_some_and(|copy| !copy.is_empty())
+    }
+
     /// How many objects the definition counts as under `--transaction-size`: about one for each
     /// statement, since each may take a lock. A routine's body is not run, so it counts as one.
     pub fn transaction_weight(&self) -> usize {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use toc::{CatalogId, DumpId, Entry, Kind, Oid, RelKind, Toc};
 
 use super::standard::SECTIONS;
-use super::{Detail, PLACE, abridge, texts};
+use super::{Detail, PLACE, abridge, entry_id, push, texts};
 use crate::Method;
 use crate::bytes::{Bytes, Reader};
 use crate::codec::{expand, expansion_limit};
@@ -161,11 +161,6 @@ pub(super) fn read(reader: &mut Reader, detail: Detail) -> Result<Toc> {
     Ok(toc)
 }
 
-#[inline]
-fn push(toc: &mut Toc, entry: Entry<'_>) -> Parsed<()> {
-    toc.push(entry).map_err(|_| Fault::Bad("two entries with the same id"))
-}
-
 fn with_sql<'a, 'sql: 'a>(mut entry: Entry<'a>, cursor: &mut Cursor<'sql>) -> Parsed<Entry<'a>> {
     for text in [&mut entry.definition, &mut entry.drop, &mut entry.copy].into_iter().flatten() {
         *text = cursor.counted()?;
@@ -245,9 +240,4 @@ impl Decoder {
     fn learn(&mut self, name: &[u8]) {
         self.names.push((name.into(), Kind::from_name(name)));
     }
-}
-
-#[inline]
-fn entry_id(id: u32) -> Parsed<DumpId> {
-    DumpId::new(id).filter(|_| id.cast_signed() > 0).ok_or(Fault::Bad("an entry id out of range"))
 }

@@ -11,7 +11,7 @@ pub(crate) use header::MAGIC;
 
 use crate::bytes::Reader;
 use crate::error::{Error, Result};
-use crate::wire::LONGEST_TEXT;
+use crate::wire::{Fault, LONGEST_TEXT, Parsed};
 use crate::{Header, TocKind};
 
 const PLACE: &str = "The table of contents";
@@ -77,6 +77,16 @@ pub(crate) fn encode(
         TocKind::Compact => compact::encode(&mut bytes, toc)?,
     }
     Ok(bytes)
+}
+
+#[inline]
+fn entry_id(id: u32) -> Parsed<DumpId> {
+    DumpId::new(id).filter(|_| id.cast_signed() > 0).ok_or(Fault::Bad("an entry id out of range"))
+}
+
+#[inline]
+fn push(toc: &mut Toc, entry: Entry<'_>) -> Parsed<()> {
+    toc.push(entry).map_err(|_| Fault::Bad("two entries with the same id"))
 }
 
 fn texts<'a>(entry: &Entry<'a>) -> [Option<&'a [u8]>; 3] {

@@ -2,7 +2,7 @@
 
 use toc::{CatalogId, DumpId, Entry, Kind, Oid, RelKind, Section, Toc};
 
-use super::{Detail, PLACE, Place, Places, abridge, texts};
+use super::{Detail, PLACE, Place, Places, abridge, entry_id, push, texts};
 use crate::bytes::Reader;
 use crate::error::{Error, Result};
 use crate::wire::{Cursor, Fault, Parsed, Put, decimal};
@@ -104,15 +104,14 @@ impl Parser<'_> {
         if let (Kind::TableData, Some(&table)) = (entry.kind, entry.dependencies.first()) {
             self.last_table = self.last_table.max(Some((table, entry.id)));
         }
-        self.toc.push(entry).map_err(|_| Fault::Bad("two entries with the same id"))
+        push(&mut self.toc, entry)
     }
 }
 
 /// All that comes before an entry's dependencies.
 #[inline]
 fn fields<'a>(cursor: &mut Cursor<'a>, version: Version) -> Parsed<Entry<'a>> {
-    let id = u32::try_from(cursor.int()?).ok().and_then(DumpId::new);
-    let id = id.ok_or(Fault::Bad("an entry id out of range"))?;
+    let id = entry_id(cursor.int()?.cast_unsigned())?;
     let has_data = cursor.int()? != 0;
     let object = CatalogId { catalog: oid(cursor)?, oid: oid(cursor)? };
     let tag = cursor.string()?.ok_or(Fault::Bad("an entry without a name"))?;

@@ -6,7 +6,6 @@ use memchr::{memchr_iter, memmem, memrchr};
 use toc::{Dialect, Entry, Kind, StatementSplitter};
 
 use super::chunks::{Stream, no_terminator};
-use crate::chunk::is_copy;
 use crate::error::{Error, Result};
 use crate::index::Frame;
 use crate::wire::LONGEST_TEXT;
@@ -48,7 +47,7 @@ impl<'a> RowReader<'a> {
     }
 
     pub(super) fn unindexed(entry: &Entry<'_>) -> Self {
-        if is_copy(entry) {
+        if entry.is_copy() {
             return RowReader::Copy(Unread::default());
         }
         // Dumps escape a quote only by doubling it, so backslashes can be ignored in any dialect.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use toc::{Entry, Oid};
 
 use super::WriteSettings;
-use crate::chunk::is_copy;
 use crate::error::Result;
 use crate::index::Frame;
 use crate::store::NewFolder;
@@ -125,6 +124,6 @@ impl Terminators {
     }
 
     pub(super) fn of(&self, entry: &Entry<'_>) -> &Packed {
-        if is_copy(entry) { &self.copy } else { &self.statements }
+        if entry.is_copy() { &self.copy } else { &self.statements }
     }
 }

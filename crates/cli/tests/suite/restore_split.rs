@@ -4,6 +4,7 @@ use std::fs;
 
 use testkit::{Database, Running, Scratch, check};
 
+use crate::archives::largest_file;
 use crate::restore::{errors_ignored, shared, stock_archive};
 
 /// `big` has 6 MB of rows. Loading the row `-1` waits while a test holds advisory lock 1.
@@ -60,8 +61,7 @@ fn every_kind_of_input_is_split() {
 fn a_bad_row_empties_its_table_and_is_named_by_its_line() {
     let (source, dir) = (shared().load([GATED, ROWS].concat()), Scratch::new());
     let archive = stock_archive(&source, &dir, &["-Fd", "-Z0"]);
-    let files = fs::read_dir(&archive).unwrap().map(|file| file.unwrap().path());
-    let data = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let data = largest_file(&archive);
     let rows = fs::read_to_string(&data).unwrap();
     fs::write(&data, rows.replace("\n5555\t", "\nfive\t").replace("\n6400\t", "\nsix\t")).unwrap();
     for options in [&["-j3"][..], &["-j1"], &["-j2", "--resume"]] {
@@ -79,8 +79,7 @@ fn a_bad_row_empties_its_table_and_is_named_by_its_line() {
 fn damage_at_the_end_of_an_entry_commits_none_of_its_rows() {
     let (source, dir) = (shared().load([GATED, ROWS].concat()), Scratch::new());
     let archive = stock_archive(&source, &dir, &["-Fd", "-Z1"]);
-    let files = fs::read_dir(&archive).unwrap().map(|file| file.unwrap().path());
-    let data = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let data = largest_file(&archive);
     let mut bytes = fs::read(&data).unwrap();
     let checksum = bytes.len() - 6;
     bytes[checksum] ^= 1;

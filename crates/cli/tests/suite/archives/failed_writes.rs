@@ -6,7 +6,7 @@ use std::io::Read;
 use testkit::check::RESTRICT_KEY;
 use testkit::{Cluster, Command, Database, NEWEST, Scratch, pghaul_binary};
 
-use super::files;
+use super::{files, largest_file};
 
 /// Both the data and the table of contents exceed a pipe's buffer, even compressed. The second is
 /// the larger, so that in a directory the largest file is the last.
@@ -45,7 +45,7 @@ fn a_full_disk_fails_and_leaves_what_was_there() {
         let dir = Scratch::new();
         let (whole, cut) = (dir.path("whole"), dir.path("cut"));
         db.pghaul(words).args(["-f", &whole]).succeeds();
-        let size = files(&whole).iter().map(|file| file.metadata().unwrap().len()).max().unwrap();
+        let size = largest_file(&whole).metadata().unwrap().len();
         let is_file = !words.contains(&"-Fd");
         if is_file {
             fs::write(&cut, "older").unwrap();

@@ -44,6 +44,10 @@ const SHAPES: [&[&str]; 9] = [
 
 const COMPACT: [&[&str]; 2] = [&["-Fd", "--toc=compact"], &["-Fc", "--toc=compact"]];
 
+pub(crate) fn largest_file(path: &str) -> PathBuf {
+    files(path).into_iter().max_by_key(|file| file.metadata().unwrap().len()).unwrap()
+}
+
 /// The archive itself, or the files in it.
 fn files(path: &str) -> Vec<PathBuf> {
     let Ok(entries) = Path::new(path).read_dir() else { return vec![path.into()] };

@@ -112,7 +112,7 @@ impl<'a> Worker<'_, 'a> {
             .map(|&position| Record::Done { entry: run.toc.at(position).id, action });
         self.write_records(done, &mut sql);
 
-        let copied = || data.iter().filter(|(position, _)| copy::applies(&run.toc.at(*position)));
+        let copied = || data.iter().filter(|(position, _)| run.toc.at(*position).is_copy());
         let rows: Vec<Vec<&[u8]>> = copied()
             .map(|(position, feed)| {
                 let (header, trailer) = copy::frame(run, &run.toc.at(*position));
@@ -211,7 +211,7 @@ impl<'a> Worker<'_, 'a> {
             sql.text(&run.renderer.disable_triggers(entry));
         }
         append(sql, self.session.before_use(entry));
-        if copy::applies(entry) {
+        if entry.is_copy() {
             let truncate = feed.held_bytes() > PAGE_OF_ROWS_BYTES && run.may_truncate(entry);
             sql.text(&CopyCommand { truncate, freeze: false }.sql(run, entry));
         } else {

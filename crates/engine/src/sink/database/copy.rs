@@ -39,11 +39,6 @@ impl CopyCommand {
     }
 }
 
-/// Whether the entry's data is rows for COPY.
-pub(super) fn applies(entry: &Entry<'_>) -> bool {
-    entry.copy.is_some_and(|copy| !copy.is_empty())
-}
-
 /// What goes before and after the rows of each COPY.
 pub(super) fn frame(run: &Run<'_>, entry: &Entry<'_>) -> (&'static [u8], &'static [u8]) {
     match run.source.row_format(entry.id) {

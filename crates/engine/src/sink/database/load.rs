@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use toc::{Entry, Kind};
 
-use super::copy;
 use super::feed::{DIVISIBLE_BYTES, Feed};
 use super::method::{Commits, Method};
 use super::resume::Record;
@@ -123,7 +122,7 @@ impl<'a> Worker<'_, 'a> {
         load: &Load<'a>,
         share: &mut Share,
     ) -> Result<Segment> {
-        if copy::applies(entry) {
+        if entry.is_copy() {
             return self.copy_segment(entry, load, share);
         }
         load.read_segment(self.run, share, &mut |chunk| match chunk {

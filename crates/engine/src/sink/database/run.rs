@@ -11,7 +11,7 @@ use super::feed::Feeds;
 use super::relations::Relations;
 use super::resume::Earlier;
 use super::tables::Tables;
-use super::{LoadJob, LoadSettings, Loaded, copy};
+use super::{LoadJob, LoadSettings, Loaded};
 use crate::source::Source;
 use crate::{Context, Error, Event, Result};
 
@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
     pub(super) fn may_truncate(&self, entry: &Entry<'_>) -> bool {
         // As in stock, only a parallel restore does it: its order rules out foreign keys so far.
         self.connections > 1
-            && copy::applies(entry)
+            && entry.is_copy()
             && !self.relations.is_routed(entry)
             && self.relations.table_of(entry).is_some_and(|table| self.tables.is_new(table))
     }

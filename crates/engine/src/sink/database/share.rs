@@ -255,7 +255,7 @@ impl<'a> Load<'a> {
         Ok(match tally.failure.take() {
             None => {
                 run.feeds.note_size(self.position, tally.bytes);
-                if copy::applies(&entry) {
+                if entry.is_copy() {
                     run.note_rows(&entry, tally.rows);
                 }
                 Ok(())
